@@ -1,0 +1,158 @@
+package hetznertarget
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/lbkit/lbkit/expose"
+	"github.com/lbkit/lbkit/providers/hetzner/internal/shared"
+)
+
+func (t target) Validate(in expose.Input) (expose.Needs, error) {
+	err := cmp.Or(t.validateSettings(in.Spec), validateAddresses(in.Spec), t.validatePorts(in), validateTLS(in.Spec), validateLive(in))
+	if err != nil {
+		return expose.Needs{}, err
+	}
+	needs := expose.Needs{Certificates: slices.ContainsFunc(in.Spec.Ports, endsAtBalancer)}
+	if makesBalancer(in) {
+		needs.Balancer = balancerName(in.Mark())
+	}
+	if ip := in.Spec.StaticIP; ip != nil {
+		needs.Addresses = []expose.AddressRequest{{Family: corev1.IPv4Protocol, Name: ip.Reserve}}
+		if wantsIPv6(in.Spec) {
+			needs.Addresses = append(needs.Addresses, expose.AddressRequest{Family: corev1.IPv6Protocol, Name: ip.Reserve + "-ipv6"})
+		}
+	}
+	return needs, nil
+}
+
+// makesBalancer reports whether lbkit creates the load balancer, rather than
+// leaving that to the controller.
+func makesBalancer(in expose.Input) bool { return in.Owner != "" && !in.Spec.Adopt }
+
+// balancerName hashes the whole mark: the controller takes over any load
+// balancer of the name, and two Services on one erase each other's listeners.
+func balancerName(m expose.Mark) string {
+	const readable = 40
+	sum := sha256.Sum256([]byte(m.Owner + "/" + m.Namespace + "/" + m.Name))
+	words := m.Namespace + "-" + m.Name
+	return fmt.Sprintf("lbkit-%s-%x", strings.TrimRight(words[:min(len(words), readable)], "-"), sum[:8])
+}
+
+func wantsIPv6(spec expose.Spec) bool { return slices.Contains(spec.IPFamilies, corev1.IPv6Protocol) }
+
+func endsAtBalancer(p expose.Port) bool { return p.TLS != nil && p.TLS.At == expose.AtLoadBalancer }
+
+func unsupported(what, format string, args ...any) error {
+	return fmt.Errorf("%s is %w on Hetzner: %s", what, expose.ErrUnsupported, fmt.Sprintf(format, args...))
+}
+
+func (t target) validateSettings(spec expose.Spec) error {
+	if _, err := typeName.OrEmpty().Parse(t.config.Type); err != nil {
+		return fmt.Errorf("the Hetzner Config.Type %q is %w: %w", t.config.Type, expose.ErrInvalid, err)
+	}
+	if _, err := placeName.OrEmpty().Parse(t.config.Location); err != nil {
+		return fmt.Errorf("the Hetzner Config.Location %q is %w: %w", t.config.Location, expose.ErrInvalid, err)
+	}
+	if err := table.Validate("Service", spec.Annotations); err != nil {
+		return fmt.Errorf("the Spec is %w: %w", expose.ErrInvalid, err)
+	}
+	if len(spec.SourceRanges) > 0 {
+		return unsupported("sourceRanges", "its load balancers have no firewall and would admit everyone; "+
+			"turn on proxyProtocol and filter in the pods, or use scope Internal")
+	}
+	return nil
+}
+
+func validateAddresses(spec expose.Spec) error {
+	switch {
+	case spec.DNS != nil && spec.DNS.Label != nil && *spec.DNS.Label != "":
+		return unsupported("dns.label", "it has no domain for its addresses; use dns.names in a zone of your own")
+	case wantsIPv6(spec) && spec.Scope == expose.Internal:
+		return unsupported("IPv6 with scope Internal", "private networks carry IPv4 only; leave ipFamilies out")
+	case wantsIPv6(spec) && !slices.Contains(spec.IPFamilies, corev1.IPv4Protocol):
+		return unsupported("IPv6 alone", "a load balancer always has an IPv4 address; list both families")
+	case spec.StaticIP == nil:
+		return nil
+	case spec.Scope == expose.Internal:
+		return unsupported("staticIP with scope Internal", "Primary IPs are public; choose the private address with the annotation %s", privateIPv4.Name())
+	case spec.Adopt:
+		return unsupported("staticIP with adopt", "a load balancer gets its Primary IPs only when it is created; "+
+			"use from, which makes a new one beside this Service")
+	}
+	return nil
+}
+
+func (t target) validatePorts(in expose.Input) error {
+	for _, p := range in.Spec.Ports {
+		if p.Protocol != corev1.ProtocolTCP {
+			return unsupported(fmt.Sprintf("%s port %d", p.Protocol, p.Port), "the controller would skip it and still report success; "+
+				"list only the TCP ports, and reach this one through a NodePort Service")
+		}
+	}
+	chosen := t.size(in)
+	limit, known := maxPorts(cmp.Or(chosen, shared.DefaultType))
+	if chosen == "" && in.Live != nil && len(in.Live.Status.LoadBalancer.Ingress) > 0 {
+		limit = max(limit, len(in.Live.Spec.Ports)) // the cluster's default type has room for these
+	}
+	n := len(in.Spec.Ports)
+	if !known || n <= limit {
+		return nil
+	}
+	way := "split the ports over several Specs"
+	if bigger := sizeFor(n); bigger != "" {
+		way = fmt.Sprintf("set Config.Type to %q, or %s", bigger, way)
+	}
+	return unsupported(fmt.Sprintf("a load balancer with %d ports", n), "type %s has room for %d; %s", cmp.Or(chosen, shared.DefaultType), limit, way)
+}
+
+// size returns the type that someone chose, or "". A live Service keeps its
+// own, so that dropping the setting shrinks nothing.
+func (t target) size(in expose.Input) string {
+	return cmp.Or(t.config.Type, size.Or(in.Spec.Annotations, ""), size.Or(liveAnnotations(in), ""))
+}
+
+func liveAnnotations(in expose.Input) map[string]string {
+	if in.Live == nil {
+		return nil
+	}
+	return in.Live.Annotations
+}
+
+func validateTLS(spec expose.Spec) error {
+	i := slices.IndexFunc(spec.Ports, endsAtBalancer)
+	if i < 0 {
+		return nil
+	}
+	first := spec.Ports[i]
+	if first.TLS.Managed {
+		return unsupported("tls.managed", "the controller neither updates nor deletes the certificates that it orders; "+
+			"create a managed certificate in the project and name it in tls.certificate")
+	}
+	for _, p := range spec.Ports {
+		switch {
+		case !endsAtBalancer(p):
+			return unsupported(fmt.Sprintf("TLS at the load balancer on port %d but not on port %d", first.Port, p.Port),
+				"one protocol serves all ports; give each kind a Spec of its own, or end TLS at an Ingress, a Gateway or the backend")
+		case p.TLS.Secret != first.TLS.Secret || p.TLS.Certificate != first.TLS.Certificate || p.TLS.Managed:
+			return unsupported(fmt.Sprintf("a different certificate on ports %d and %d", first.Port, p.Port),
+				"all ports share their certificates; use one for both, or give each port a Spec of its own")
+		case p.Port == 80 && redirectHTTP.Or(spec.Annotations, false):
+			return unsupported("port 80 beside "+redirectHTTP.Name(), "the redirect takes that port; remove one of them")
+		}
+	}
+	return nil
+}
+
+func validateLive(in expose.Input) error {
+	if in.Spec.Adopt && in.Live != nil && in.Live.Spec.LoadBalancerClass != nil {
+		return unsupported(fmt.Sprintf("adopting a Service of class %q", *in.Live.Spec.LoadBalancerClass),
+			"the controller serves only Services without a class; use from, which makes a new Service")
+	}
+	return nil
+}
