@@ -33,6 +33,8 @@ type Listener struct {
 	EndsTLS bool
 	// StartsTLS is true if the load balancer itself speaks TLS to the pods.
 	StartsTLS bool
+	// SendsProxy is true if connections to the pods start with a PROXY header.
+	SendsProxy bool
 	// TLSFix is how to serve TLS on this target when the pods do not.
 	TLSFix Fix
 

@@ -1,0 +1,118 @@
+package manifest
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/lbkit/lbkit/internal/nearest"
+	"github.com/lbkit/lbkit/internal/safetext"
+)
+
+// fields are those of a struct, by their JSON names.
+type fields struct {
+	byName map[string]field
+	names  []string
+}
+
+type field struct {
+	index []int
+	typ   reflect.Type
+}
+
+// in returns the field of v, making any embedded pointer on the way.
+func (f field) in(v reflect.Value) reflect.Value {
+	for _, i := range f.index {
+		if v.Kind() == reflect.Pointer {
+			if v.IsNil() {
+				v.Set(reflect.New(v.Type().Elem()))
+			}
+			v = v.Elem()
+		}
+		v = v.Field(i)
+	}
+	return v
+}
+
+func (d *decoder) fieldsOf(t reflect.Type) *fields {
+	known, ok := d.structs[t]
+	if !ok {
+		known = &fields{byName: map[string]field{}}
+		known.add(t, nil)
+		d.structs[t] = known
+	}
+	return known
+}
+
+func (fs *fields) add(t reflect.Type, prefix []int) {
+	for f := range t.Fields() {
+		name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
+		index := slices.Concat(prefix, f.Index)
+		switch inner := element(f.Type); {
+		case name == "-":
+		case name == "" && f.Anonymous && inner.Kind() == reflect.Struct && (f.IsExported() || f.Type == inner):
+			fs.add(inner, index)
+		case f.IsExported():
+			if name == "" { // Kubernetes spells Spec as spec
+				name = strings.ToLower(f.Name[:1]) + f.Name[1:]
+			}
+			if old, taken := fs.byName[name]; !taken || len(index) < len(old.index) {
+				fs.byName[name] = field{index, f.Type}
+				fs.names = append(fs.names, name)
+			}
+		}
+	}
+}
+
+func element(t reflect.Type) reflect.Type {
+	for t.Kind() == reflect.Pointer || t.Kind() == reflect.Slice {
+		t = t.Elem()
+	}
+	return t
+}
+
+// unknown records a field that the struct lacks. Unless the decoder is strict,
+// one that resembles no real field passes: it may be of a newer Kubernetes.
+func (d *decoder) unknown(entry *Node, known *fields) {
+	if !d.strict && (len(d.path) > 0 && d.path[0] == "status" || entry.Type == Null) {
+		return
+	}
+	best, edits := nearest.To(entry.Key, known.names)
+	var advice string
+	switch home := d.homeOf(entry.Key, known); {
+	case best != "" && edits <= min(2, len(best)/4):
+		advice = fmt.Sprintf("Did you mean %q?", best)
+	case home != "":
+		advice = fmt.Sprintf("It belongs %s; check the indentation.", home)
+		if d.strict && best != "" {
+			advice += fmt.Sprintf(" The nearest field here is %q.", best)
+		}
+	case d.strict:
+		advice = fmt.Sprintf("The nearest field is %q.", best)
+	default:
+		return
+	}
+	d.flaw(UnknownField, entry, advice, "%s has no field %s", d.where(), safetext.Quote(entry.Key))
+}
+
+// homeOf says where a field of that name exists, one step from here.
+func (d *decoder) homeOf(name string, known *fields) string {
+	for _, child := range known.names {
+		if t := element(known.byName[child].typ); t.Kind() == reflect.Struct && child != "status" {
+			if _, ok := d.fieldsOf(t).byName[name]; ok {
+				return "under " + child
+			}
+		}
+	}
+	if n := len(d.parents); n > 1 {
+		parent := d.parents[n-2]
+		if _, ok := parent.byName[name]; ok {
+			return "one level up"
+		}
+		if _, ok := parent.byName["metadata"]; ok && (name == "annotations" || name == "labels") {
+			return "under metadata"
+		}
+	}
+	return ""
+}
