@@ -1,0 +1,198 @@
+package gcetarget
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/lbkit/lbkit/expose"
+	"github.com/lbkit/lbkit/healthprobe"
+	"github.com/lbkit/lbkit/internal/route"
+)
+
+func (t l4) Render(in expose.Input) (expose.Objects, error) {
+	out := expose.Objects{Annotations: map[string]string{}}
+	if in.Spec.Scope == expose.Internal {
+		t.renderInternal(in, out.Annotations)
+	} else {
+		t.renderPublic(in, out.Annotations)
+	}
+	// Every controller reads loadBalancerIP and fails on a wrong one, whereas a
+	// wrong name is skipped in silence. Only IPv6 has to go by name.
+	for _, a := range in.Prepared.Addresses {
+		if a.Addr.Is4() {
+			out.LoadBalancerIP = a.Addr.String()
+		} else {
+			addressNames.Set(out.Annotations, []string{a.Name})
+		}
+	}
+	return out, nil
+}
+
+func (t l4) renderInternal(in expose.Input, annotations map[string]string) {
+	// A Service that is internal by its class or the older key needs no more,
+	// and gaining this key would look like a move.
+	if in.Live == nil || !isInternal(in.Live) || balancerType.In(in.Live.Annotations) {
+		balancerType.Set(annotations, typeInternal)
+	}
+	globalAccess.Set(annotations, t.GlobalAccess)
+	if t.Subnet != "" {
+		internalSubnet.Set(annotations, t.subnetName())
+	}
+}
+
+func (t l4) renderPublic(in expose.Input, annotations map[string]string) {
+	balancerType.Set(annotations, typeExternal)
+	networkTier.Set(annotations, cmp.Or(t.Tier, Premium))
+	if t.usesBackendService(in.Live) && classOf(in.Live) == "" {
+		backendService.Set(annotations, enabled)
+	}
+	if t.Subnet != "" && hasIPv6(in.Spec) {
+		subnet.Set(annotations, t.subnetName())
+	}
+}
+
+// Render writes the check out in full. The controller would otherwise infer one,
+// once, and fall back to "/" in silence.
+func (t ingress) Render(in expose.Input) (expose.Objects, error) {
+	spec := in.Spec
+	if len(spec.Ports) == 0 {
+		return expose.Objects{}, fmt.Errorf("an Ingress without a port is %w; expose port 80 or 443", expose.ErrInvalid)
+	}
+	// Both front ports lead to the pods' one port, through port 80 if there is one.
+	backend := spec.Ports[max(0, slices.IndexFunc(spec.Ports, func(p expose.Port) bool { return p.Port == httpPort }))]
+	result := in.Checks[max(0, slices.IndexFunc(spec.Ports, func(p expose.Port) bool { return p.Check != nil }))]
+
+	out := expose.Objects{Annotations: map[string]string{}, SingleStack: true}
+	neg.Set(out.Annotations, negSetting{Ingress: true})
+	backendConfig.Set(out.Annotations, backendConfigs{Default: spec.Name})
+	if speaks(result, healthprobe.HTTPS) {
+		appProtocols.Set(out.Annotations, map[string]string{backend.Name: "HTTPS"})
+	}
+	out.Others = append(out.Others, renderBackendConfig(spec.Name, result))
+
+	front := route.Ingress{Name: spec.Name, Annotations: ingressAnnotations(in), Backend: route.Backend{Service: spec.Name, Port: backend.Port}}
+	allowHTTP.Set(front.Annotations, backend.Port == httpPort)
+	for _, p := range spec.Ports {
+		switch {
+		case p.TLS == nil:
+		case p.TLS.Managed:
+			managedCertificates.Set(front.Annotations, []string{spec.Name})
+			domains := route.List(slices.Sorted(slices.Values(spec.DNS.Names)))
+			out.Others = append(out.Others, route.Object(gkeKind(kindManagedCertificate), spec.Name, nil, route.Map{"domains": domains}))
+		case p.TLS.Certificate != "":
+			preSharedCerts.Set(front.Annotations, []string{p.TLS.Certificate})
+		default:
+			front.Secrets = []string{p.TLS.Secret}
+		}
+	}
+	out.Others = append(out.Others, front.Object())
+	return out, nil
+}
+
+// speaks reports whether the check shows that the traffic port speaks protocol.
+func speaks(r healthprobe.Result, protocol healthprobe.Protocol) bool {
+	return r.Check.Protocol == protocol && r.OnTrafficPort()
+}
+
+// ingressAnnotations gives the class as an annotation, because the controller
+// ignores an Ingress that has only spec.ingressClassName.
+func ingressAnnotations(in expose.Input) map[string]string {
+	class, address := ingressClassGlobal, globalAddress
+	if in.Spec.Scope == expose.Internal {
+		class, address = ingressClassInternal, regionalAddress
+	}
+	annotations := map[string]string{}
+	ingressClass.Set(annotations, class)
+	for _, a := range in.Prepared.Addresses {
+		address.Set(annotations, a.Name)
+	}
+	return annotations
+}
+
+func renderBackendConfig(name string, r healthprobe.Result) *unstructured.Unstructured {
+	check := timings(r.Check)
+	check["type"], check["requestPath"] = string(r.Check.Protocol), r.Check.Path
+	if !r.OnTrafficPort() {
+		check["port"] = int64(r.Check.Port)
+	}
+	return route.Object(gkeKind(kindBackendConfig), name, nil, route.Map{"healthCheck": check})
+}
+
+func timings(c healthprobe.Check) route.Map {
+	return route.Map{
+		"checkIntervalSec": int64(c.IntervalSeconds), "timeoutSec": int64(c.TimeoutSeconds),
+		"healthyThreshold": int64(c.HealthyThreshold), "unhealthyThreshold": int64(c.UnhealthyThreshold),
+	}
+}
+
+func (t gateway) Render(in expose.Input) (expose.Objects, error) {
+	spec := in.Spec
+	if len(spec.Ports) == 0 {
+		return expose.Objects{}, fmt.Errorf("a Gateway without a port is %w; expose one", expose.ErrInvalid)
+	}
+	policy, err := renderPolicy(spec.Name, in.Checks)
+	if err != nil {
+		return expose.Objects{}, err
+	}
+	front := route.Gateway{Name: spec.Name, Class: gatewayClassGlobal}
+	if spec.Scope == expose.Internal {
+		front.Class = gatewayClassInternal
+	}
+	for _, a := range in.Prepared.Addresses {
+		front.NamedAddresses = append(front.NamedAddresses, a.Name)
+	}
+	out := expose.Objects{SingleStack: true}
+	var routes []*unstructured.Unstructured
+	for _, p := range spec.Ports {
+		listener := renderListener(p)
+		front.Listeners = append(front.Listeners, listener)
+		routes = append(routes, route.HTTPRoute{
+			Name: fmt.Sprintf("%s-%d", spec.Name, p.Port), Gateway: spec.Name,
+			Listeners: []route.Listener{listener}, Backend: route.Backend{Service: spec.Name, Port: p.Port},
+		}.Object())
+	}
+	out.Others = append([]*unstructured.Unstructured{policy, front.Object()}, routes...)
+	return out, nil
+}
+
+func renderListener(p expose.Port) route.Listener {
+	switch {
+	case p.TLS == nil:
+		return route.Listener{Protocol: "HTTP", Port: p.Port}
+	case p.TLS.Certificate != "":
+		return route.Listener{Protocol: "HTTPS", Port: p.Port, Options: map[string]string{preSharedOption: p.TLS.Certificate}}
+	}
+	return route.Listener{Protocol: "HTTPS", Port: p.Port, Secret: p.TLS.Secret}
+}
+
+// renderPolicy writes the one check that serves every port of the Service.
+func renderPolicy(service string, results []healthprobe.Result) (*unstructured.Unstructured, error) {
+	check := results[0].Check
+	request := route.Map{"portSpecification": "USE_SERVING_PORT"}
+	if i := slices.IndexFunc(results, func(r healthprobe.Result) bool { return !r.OnTrafficPort() }); i >= 0 {
+		request = route.Map{"portSpecification": "USE_FIXED_PORT", "port": int64(results[i].Check.Port)}
+	}
+	host := strings.ToLower(check.Host)
+	if host != "" && len(validation.IsDNS1123Subdomain(host)) > 0 {
+		return nil, unsupported("give the port a check with another host, or none", "a health check on gce-gateway whose Host header is not a plain DNS name")
+	}
+	for field, value := range map[string]string{"requestPath": check.Path, "host": host, "grpcServiceName": check.Service} {
+		if value != "" {
+			request[field] = value
+		}
+	}
+	settings := timings(check)
+	settings["config"] = route.Map{"type": string(check.Protocol), policyField(string(check.Protocol)): request}
+	return route.Object(gkeKind(kindHealthCheckPolicy), service, nil, route.Map{
+		"targetRef": route.Map{"group": "", "kind": "Service", "name": service},
+		"default":   settings,
+	}), nil
+}
+
+// policyField names the field of a HealthCheckPolicy that goes with a type.
+func policyField(checkType string) string { return strings.ToLower(checkType) + "HealthCheck" }
