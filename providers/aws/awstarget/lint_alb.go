@@ -1,0 +1,162 @@
+package awstarget
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+
+	"github.com/lbkit/lbkit/expose/lint"
+	"github.com/lbkit/lbkit/healthprobe"
+)
+
+type ingressReview struct {
+	review
+	// classDecides reports that IngressClassParams, or another Ingress of a group,
+	// may hold what this Ingress leaves out.
+	classDecides bool
+	autoMode     bool
+}
+
+func (t target) lintIngress(obj *lint.Object) lint.Report {
+	r := &ingressReview{review: review{obj: obj, a: obj.Annotations}}
+	if !r.served(t) {
+		return r.Report
+	}
+	r.Findings = append(r.Findings, albKeys.table.Lint(obj)...)
+	r.lintBalancer()
+	r.lintTLS()
+	r.lintTimeout(albKeys.check, r.a, 15, 5, 1)
+	for _, backend := range backendsOf(obj.Ingress) {
+		r.lintBackend(backend)
+	}
+	return r.Report
+}
+
+// served reports whether the Load Balancer Controller takes the Ingress.
+func (r *ingressReview) served(t target) bool {
+	name := r.a["kubernetes.io/ingress.class"]
+	if class := r.obj.Ingress.Spec.IngressClassName; name == "" && class != nil {
+		name = *class
+	}
+	annotated := slices.ContainsFunc(slices.Collect(maps.Keys(r.a)), func(key string) bool { return strings.HasPrefix(key, ingressPrefix) })
+	r.classDecides = albKeys.group.In(r.a)
+	var class networkingv1.IngressClass
+	found := r.obj.Lookup("IngressClass", name)
+	if found == nil || found.Decode(&class) != nil {
+		// The class may be defined elsewhere, or be the default one.
+		usual := name == albClass || t.mode == alb && name == t.class()
+		r.classDecides = r.classDecides || !usual
+		return usual || annotated && name != "nginx"
+	}
+	r.autoMode = class.Spec.Controller == "eks.amazonaws.com/alb"
+	r.classDecides = r.classDecides || class.Spec.Parameters != nil
+	if class.Spec.Controller == "ingress.k8s.aws/alb" || r.autoMode {
+		return true
+	}
+	if annotated {
+		r.warn(lint.WrongClass, "spec.ingressClassName", lint.Fix{Fields: map[string]any{"spec.ingressClassName": albClass}},
+			"the Ingress has annotations for an Application Load Balancer, but its class %q belongs to %s", name, class.Spec.Controller)
+	}
+	return false
+}
+
+func (r *ingressReview) lintBalancer() {
+	k := albKeys
+	if !k.scheme.In(r.a) && !r.classDecides {
+		r.warn(lint.MissingAnnotation, k.scheme.Name(), schemeFix(k.scheme), "no scheme is given, so the load balancer will be internal")
+	}
+	if len(k.subnets.Or(r.a, nil)) == 1 && !hasKey(r.a, ingressPrefix+"customer-owned-ipv4-pool") {
+		r.fail(lint.InvalidAnnotation, k.subnets.Name(), advise("List a subnet in each of two zones or more."), "an Application Load Balancer needs at least two subnets")
+	}
+	if k.frontSubnets.In(r.a) {
+		r.countAgainstSubnets(k.frontEIPs.Name(), k.frontSubnets.Name())
+	}
+	if key := controllerKeys.eips.Name(); hasKey(r.a, key) {
+		r.warn(lint.IgnoredAnnotation, key, lint.Fix{Advice: "Use a Network Load Balancer, or put one in front with " + ingressPrefix + "enable-frontend-nlb.", Remove: []string{key}},
+			"an Application Load Balancer takes no Elastic IPs")
+	}
+	if k.sourceRanges.In(r.a) && len(k.securityGroups.Or(r.a, nil)) > 0 {
+		r.warn(lint.IgnoredAnnotation, k.sourceRanges.Name(), advise("Put the ranges in those security groups."), "source ranges are ignored beside %s", k.securityGroups.Name())
+	}
+}
+
+func (r *ingressReview) lintTLS() {
+	k := albKeys
+	ports, valid := k.listeners.Get(r.a)
+	if !k.listeners.In(r.a) {
+		ports, valid = listeners{{"HTTP": 80}}, true
+		if k.certificates.In(r.a) || hasKey(r.a, ingressPrefix+"create-acm-cert") {
+			ports = listeners{{"HTTPS": 443}}
+		}
+	}
+	both := set(k.listeners.Name(), `[{"HTTP": 80}, {"HTTPS": 443}]`)
+	if port, ok := k.redirect.Get(r.a); ok && valid && !ports.has("HTTPS", port) && !r.classDecides {
+		r.fail(lint.InvalidAnnotation, k.redirect.Name(), both, "requests are to be redirected to port %d, which has no HTTPS listener", port)
+	}
+	if k.certificates.In(r.a) && valid && !ports.has("HTTPS", 0) && !r.classDecides {
+		r.warn(lint.IgnoredAnnotation, k.certificates.Name(), both, "a certificate is given, but no listener speaks HTTPS")
+	}
+	hasSecret := slices.ContainsFunc(r.obj.Ingress.Spec.TLS, func(t networkingv1.IngressTLS) bool { return t.SecretName != "" })
+	if hasSecret && !k.certificates.In(r.a) {
+		r.warn(lint.IgnoredField, "spec.tls", advise("Import the certificate into ACM, and give its ARN in "+k.certificates.Name()+"."),
+			"the AWS Load Balancer Controller never reads a TLS Secret")
+	}
+}
+
+// backendsOf returns each Service port that the Ingress leads to, once.
+func backendsOf(ing *networkingv1.Ingress) (backends []networkingv1.IngressServiceBackend) {
+	add := func(b *networkingv1.IngressBackend) {
+		if b != nil && b.Service != nil && !slices.Contains(backends, *b.Service) {
+			backends = append(backends, *b.Service)
+		}
+	}
+	add(ing.Spec.DefaultBackend)
+	for _, rule := range ing.Spec.Rules {
+		if rule.HTTP != nil {
+			for _, path := range rule.HTTP.Paths {
+				add(&path.Backend)
+			}
+		}
+	}
+	return backends
+}
+
+func (r *ingressReview) lintBackend(backend networkingv1.IngressServiceBackend) {
+	service := r.obj.Lookup("Service", backend.Name)
+	if service == nil || service.Service == nil {
+		return
+	}
+	k, svc := albKeys, service.Service
+	i := slices.IndexFunc(svc.Spec.Ports, func(p corev1.ServicePort) bool {
+		return p.Protocol == corev1.ProtocolTCP && (p.Port == backend.Port.Number || p.Name != "" && p.Name == backend.Port.Name)
+	})
+	if i < 0 {
+		return
+	}
+	a := map[string]string{}
+	maps.Copy(a, r.a)
+	maps.Copy(a, service.Annotations)
+
+	m := alb
+	if stated := k.targetType.Or(a, ""); stated == "instance" || !k.targetType.In(a) && !r.autoMode && !r.classDecides {
+		m = nlbInstance
+		if cmp.Or(svc.Spec.Type, corev1.ServiceTypeClusterIP) == corev1.ServiceTypeClusterIP {
+			r.fail(lint.MissingAnnotation, k.targetType.Name(), set(k.targetType.Name(), "ip"),
+				"instance targets, which are the default, need node ports, and Service %s has none", svc.Name)
+		}
+	}
+	r.lintCheckPort(k.check, a, svc, m.toNodes())
+	protocol := healthprobe.Protocol(k.backendProtocol.Or(a, "HTTP"))
+	l := lint.Listener{Backend: service, Port: svc.Spec.Ports[i].Port, EndsTLS: true, StartsTLS: protocol == healthprobe.HTTPS}
+	if k.backendVersion.Or(a, "") != "GRPC" {
+		l.Check = r.describeCheck(k.check, a, svc, m, protocol)
+	}
+	if l.Check != nil {
+		l.Check.Fix = target{mode: alb}.checkFix(service, k.check, !m.toNodes(), svc.Spec.Ports[i:i+1])
+	}
+	r.Listeners = append(r.Listeners, l)
+}
