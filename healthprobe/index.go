@@ -1,6 +1,8 @@
 package healthprobe
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 )
@@ -10,63 +12,76 @@ import (
 // the same names. It is a snapshot, safe for concurrent use as long as the pods
 // are not changed. The zero Index has no pods.
 type Index struct {
-	byLabel map[string]map[label]*[]*corev1.Pod // by namespace first
+	pods        []*corev1.Pod
+	byNamespace map[string]map[label]*bearers
 }
 
+// bearers are the pods that have one label, as ascending positions in
+// Index.pods.
+type bearers struct{ positions []int32 }
+
 // NewIndex indexes pods and stand-ins from [FromTemplate], in time and memory
-// proportional to the number of their labels. It does not copy them.
+// proportional to the number of their labels. It does not copy the pods.
 func NewIndex(pods []*corev1.Pod) *Index {
-	ix := &Index{byLabel: map[string]map[label]*[]*corev1.Pod{}}
-	for _, pod := range pods {
-		if !live(pod) {
-			continue
-		}
+	ix := &Index{pods: slices.Clone(pods), byNamespace: map[string]map[label]*bearers{}}
+	ix.pods = slices.DeleteFunc(ix.pods, func(pod *corev1.Pod) bool { return !live(pod) })
+	for i, pod := range ix.pods {
 		namespace := namespaceOf(&pod.ObjectMeta)
-		byLabel := ix.byLabel[namespace]
+		byLabel := ix.byNamespace[namespace]
 		if byLabel == nil {
-			byLabel = map[label]*[]*corev1.Pod{}
-			ix.byLabel[namespace] = byLabel
+			byLabel = map[label]*bearers{}
+			ix.byNamespace[namespace] = byLabel
 		}
 		for key, value := range pod.Labels {
-			bearers := byLabel[label{key, value}]
-			if bearers == nil {
-				bearers = new([]*corev1.Pod)
-				byLabel[label{key, value}] = bearers
+			b := byLabel[label{key, value}]
+			if b == nil {
+				b = new(bearers)
+				byLabel[label{key, value}] = b
 			}
-			*bearers = append(*bearers, pod)
+			b.positions = append(b.positions, int32(i))
 		}
 	}
 	return ix
 }
 
 // Select is [Select] over the indexed pods.
-func (ix *Index) Select(svc *corev1.Service) []*corev1.Pod { return Select(svc, ix.candidates(svc)) }
+func (ix *Index) Select(svc *corev1.Service) []*corev1.Pod {
+	lists := make([][]int32, 0, 8)
+	for key, value := range selectorOf(svc) {
+		b := ix.byNamespace[namespaceOf(&svc.ObjectMeta)][label{key, value}]
+		if b == nil {
+			return nil
+		}
+		lists = append(lists, b.positions)
+	}
+	if len(lists) == 0 {
+		return nil
+	}
+	slices.SortFunc(lists, func(a, b []int32) int { return len(a) - len(b) })
+	matches := make([]*corev1.Pod, 0, len(lists[0]))
+	for _, position := range lists[0] {
+		if inAll(lists[1:], position) {
+			matches = append(matches, ix.pods[position])
+		}
+	}
+	return preferReal(matches)
+}
+
+func inAll(lists [][]int32, position int32) bool {
+	for _, list := range lists {
+		if _, found := slices.BinarySearch(list, position); !found {
+			return false
+		}
+	}
+	return true
+}
 
 // Resolve is [Resolve] over the indexed pods.
 func (ix *Index) Resolve(svc *corev1.Service, port corev1.ServicePort) (Result, error) {
-	return Resolve(svc, port, ix.candidates(svc))
+	return resolve(svc, port, ix.Select(svc))
 }
 
 // ResolveBackend is [ResolveBackend] over the indexed pods.
 func (ix *Index) ResolveBackend(svc *corev1.Service, backend networkingv1.IngressServiceBackend) (Result, error) {
-	return ResolveBackend(svc, backend, ix.candidates(svc))
-}
-
-// candidates returns the pods that bear the rarest label of the selector.
-func (ix *Index) candidates(svc *corev1.Service) []*corev1.Pod {
-	if svc == nil {
-		return nil
-	}
-	byLabel := ix.byLabel[namespaceOf(&svc.ObjectMeta)]
-	var fewest []*corev1.Pod
-	for key, value := range svc.Spec.Selector {
-		bearers := byLabel[label{key, value}]
-		if bearers == nil {
-			return nil
-		}
-		if fewest == nil || len(*bearers) < len(fewest) {
-			fewest = *bearers
-		}
-	}
-	return fewest
+	return resolveBackend(svc, backend, ix.Select(svc))
 }

@@ -53,7 +53,7 @@ func TestIndexAnswersAsAScanDoes(t *testing.T) {
 }
 
 // cluster returns Services of two ports and twenty pods each, in ten
-// namespaces. The pods are shuffled, as an informer's cache lists them.
+// namespaces.
 func cluster(size int) ([]*corev1.Service, []*corev1.Pod) {
 	var services []*corev1.Service
 	var pods []*corev1.Pod
@@ -72,7 +72,6 @@ func cluster(size int) ([]*corev1.Service, []*corev1.Pod) {
 			}))
 		}
 	}
-	rand.New(rand.NewPCG(2, 2)).Shuffle(len(pods), func(i, j int) { pods[i], pods[j] = pods[j], pods[i] })
 	return services, pods
 }
 
@@ -80,9 +79,20 @@ func cluster(size int) ([]*corev1.Service, []*corev1.Pod) {
 // included. The baseline does what ingress-gce does for each port: it copies
 // the cache's list of all pods, filters it by selector, sorts the matches by
 // age, and reads the first one in the Service's namespace.
-func BenchmarkResolveCluster(b *testing.B) {
+func BenchmarkResolveCluster(b *testing.B) { benchmarkCluster(b, func([]*corev1.Pod) {}) }
+
+// BenchmarkResolveShuffled has the pods in no order, as an informer's cache
+// lists them, which makes both sides wait for memory.
+func BenchmarkResolveShuffled(b *testing.B) {
+	benchmarkCluster(b, func(pods []*corev1.Pod) {
+		rand.New(rand.NewPCG(2, 2)).Shuffle(len(pods), func(i, j int) { pods[i], pods[j] = pods[j], pods[i] })
+	})
+}
+
+func benchmarkCluster(b *testing.B, arrange func([]*corev1.Pod)) {
 	for _, size := range []int{100, 1000} {
 		services, pods := cluster(size)
+		arrange(pods)
 		b.Run(fmt.Sprint("services=", size), func(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {

@@ -3,6 +3,7 @@ package healthprobe
 import (
 	"cmp"
 	"iter"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,28 +31,36 @@ func FromTemplate(namespace string, template *corev1.PodTemplateSpec) *corev1.Po
 // finished. Stand-ins are returned only if no real pod matches. A Service
 // without a selector matches none, and an empty namespace is "default".
 func Select(svc *corev1.Service, pods []*corev1.Pod) []*corev1.Pod {
-	if svc == nil || len(svc.Spec.Selector) == 0 || svc.Spec.Type == corev1.ServiceTypeExternalName {
-		return nil
-	}
-	selector := make([]label, 0, len(svc.Spec.Selector))
-	for key, value := range svc.Spec.Selector {
+	var selector []label
+	for key, value := range selectorOf(svc) {
 		selector = append(selector, label{key, value})
 	}
-	namespace := namespaceOf(&svc.ObjectMeta)
-	var running, standIns []*corev1.Pod
+	if len(selector) == 0 {
+		return nil
+	}
+	var matches []*corev1.Pod
 	for _, pod := range pods {
-		switch {
-		case !live(pod) || namespaceOf(&pod.ObjectMeta) != namespace || !hasLabels(pod, selector):
-		case pod.Status.Phase == templatePhase:
-			standIns = append(standIns, pod)
-		default:
-			running = append(running, pod)
+		if live(pod) && namespaceOf(&pod.ObjectMeta) == namespaceOf(&svc.ObjectMeta) && hasLabels(pod, selector) {
+			matches = append(matches, pod)
 		}
 	}
-	if len(running) == 0 {
-		return standIns
+	return preferReal(matches)
+}
+
+func selectorOf(svc *corev1.Service) map[string]string {
+	if svc == nil || svc.Spec.Type == corev1.ServiceTypeExternalName {
+		return nil
 	}
-	return running
+	return svc.Spec.Selector
+}
+
+// preferReal removes the stand-ins from pods, unless there are only those.
+func preferReal(pods []*corev1.Pod) []*corev1.Pod {
+	isReal := func(pod *corev1.Pod) bool { return pod.Status.Phase != templatePhase }
+	if !slices.ContainsFunc(pods, isReal) {
+		return pods
+	}
+	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !isReal(pod) })
 }
 
 type label struct{ key, value string }
@@ -77,7 +86,10 @@ func namespaceOf(meta *metav1.ObjectMeta) string {
 // newer orders pods by age and then by name, so that their order in a list
 // does not matter.
 func newer(a, b *corev1.Pod) bool {
-	return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name)) > 0
+	if order := a.CreationTimestamp.Compare(b.CreationTimestamp.Time); order != 0 {
+		return order > 0
+	}
+	return a.Name > b.Name
 }
 
 // containers yields the containers that keep running, in the order in which

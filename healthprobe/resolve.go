@@ -36,12 +36,16 @@ var (
 // pod has is an error matching [ErrPortNotFound]. After an error the result
 // still identifies the port.
 func Resolve(svc *corev1.Service, port corev1.ServicePort, pods []*corev1.Pod) (Result, error) {
+	return resolve(svc, port, Select(svc, pods))
+}
+
+// resolve takes only the pods behind svc, as does resolveBackend.
+func resolve(svc *corev1.Service, port corev1.ServicePort, pods []*corev1.Pod) (Result, error) {
 	if svc == nil {
 		return Result{}, errNilService()
 	}
 	t := targetOf(port)
 	r := Result{Service: serviceName(svc), Port: port.Port, Protocol: t.protocol}
-	pods = Select(svc, pods)
 	var err error
 	switch {
 	case t.name == "" && !validPort(t.number):
@@ -64,6 +68,10 @@ func Resolve(svc *corev1.Service, port corev1.ServicePort, pods []*corev1.Pod) (
 // refers to, by name or by number. It is an error matching [ErrPortNotFound]
 // if the backend refers to another Service or to a port that svc lacks.
 func ResolveBackend(svc *corev1.Service, backend networkingv1.IngressServiceBackend, pods []*corev1.Pod) (Result, error) {
+	return resolveBackend(svc, backend, Select(svc, pods))
+}
+
+func resolveBackend(svc *corev1.Service, backend networkingv1.IngressServiceBackend, pods []*corev1.Pod) (Result, error) {
 	if svc == nil {
 		return Result{}, errNilService()
 	}
@@ -77,7 +85,7 @@ func ResolveBackend(svc *corev1.Service, backend networkingv1.IngressServiceBack
 			continue
 		}
 		if name := backend.Port.Name; name != "" && name == port.Name || name == "" && backend.Port.Number == port.Port {
-			return Resolve(svc, port, pods)
+			return resolve(svc, port, pods)
 		}
 		have = append(have, describePort(port.Name, port.Port))
 	}
