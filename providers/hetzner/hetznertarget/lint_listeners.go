@@ -132,8 +132,9 @@ func onlyInPods(obj *lint.Object, number int32) bool {
 func listeners(obj *lint.Object) (all []lint.Listener) {
 	for _, p := range tcpPorts(obj) {
 		all = append(all, lint.Listener{
-			Port:    p.Port,
-			EndsTLS: protocol.Or(obj.Annotations, tcp) != tcp,
+			Port:       p.Port,
+			EndsTLS:    protocol.Or(obj.Annotations, tcp) != tcp,
+			SendsProxy: proxyProtocol.Or(obj.Annotations, false),
 			TLSFix: lint.Fix{Advice: "End TLS at an Ingress or a Gateway, or on a Service of its own with " +
 				protocol.Name() + " set to https and a certificate in " + certificates.Name() + "."},
 			Check: checkOf(obj, p),

@@ -1,0 +1,75 @@
+// Package hetzner connects package expose to Hetzner Cloud: Primary IPs, load
+// balancers for the cloud controller manager to adopt, DNS and certificates.
+//
+// A load balancer gets its Primary IPs only when it is created, and the
+// controller cannot ask for any. So lbkit creates the load balancer before the
+// Service, protects it from deletion, and names it in the Service.
+package hetzner
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
+	"github.com/lbkit/lbkit/expose"
+	"github.com/lbkit/lbkit/providers/hetzner/hetznertarget"
+	"github.com/lbkit/lbkit/providers/hetzner/internal/shared"
+)
+
+// Config says how to reach one Hetzner Cloud project.
+type Config struct {
+	// Token is an API token of the project. Writing needs Read & Write.
+	Token string `json:"-"`
+	// Target holds the load balancers' settings. Without its Location, which
+	// DNS and adopted Services do not need, nothing can be reserved or created.
+	Target hetznertarget.Config
+
+	// Options go to the SDK's client, for an endpoint or an HTTP client of your
+	// own. The SDK's retries are turned off, because lbkit has its own.
+	Options []hcloud.ClientOption `json:"-"`
+	// Backoff is the pause before each retry, and before each poll of an action.
+	// By default it is jittered and doubles from one second up to ten, which
+	// spares the hourly quota that the controller needs too.
+	Backoff hcloud.BackoffFunc `json:"-"`
+}
+
+// Cloud is one Hetzner Cloud project. It is safe for concurrent use.
+type Cloud struct{ provider expose.Provider }
+
+// New returns a Cloud. It makes no calls.
+func New(config Config) (*Cloud, error) {
+	if config.Token == "" {
+		return nil, fmt.Errorf("hetzner: Config is %w: set Token to an API token of the project", expose.ErrInvalid)
+	}
+	backoff := config.Backoff
+	if backoff == nil {
+		backoff = hcloud.ExponentialBackoffWithOpts(hcloud.ExponentialBackoffOpts{
+			Base: time.Second, Multiplier: 2, Cap: 10 * time.Second, Jitter: true,
+		})
+	}
+	options := slices.Concat(
+		[]hcloud.ClientOption{
+			hcloud.WithToken(config.Token),
+			hcloud.WithApplication("lbkit", ""),
+			hcloud.WithPollOpts(hcloud.PollOpts{BackoffFunc: backoff}),
+		},
+		config.Options,
+		[]hcloud.ClientOption{hcloud.WithRetryOpts(hcloud.RetryOpts{MaxRetries: 0})},
+	)
+	api := &api{Client: hcloud.NewClient(options...), backoff: backoff, location: config.Target.Location}
+	return &Cloud{expose.Provider{
+		Target:       hetznertarget.New(config.Target),
+		Addresses:    addresses{api},
+		Balancers:    balancers{api, cmp.Or(config.Target.Type, shared.DefaultType)},
+		Records:      &records{api: api},
+		Certificates: certificates{api},
+		Inspector:    inspector{api},
+	}}, nil
+}
+
+// Provider returns the target and all adapters. Any of them can be replaced by
+// another cloud's, or lent to it.
+func (c *Cloud) Provider() expose.Provider { return c.provider }
