@@ -1,6 +1,7 @@
 package lint
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -36,6 +37,38 @@ const (
 	HealthCheckMismatch Code = "HealthCheckMismatch"
 	// PortNotFound is a reference to a port that does not exist.
 	PortNotFound Code = "PortNotFound"
+)
+
+// Codes that only this package reports.
+const (
+	// DuplicateKey is a key that one map has twice, so that a value is lost.
+	DuplicateKey Code = "DuplicateKey"
+	// DuplicateObject is an object that the input has twice, with different content.
+	DuplicateObject Code = "DuplicateObject"
+	// InvalidField is a value that the API server refuses.
+	InvalidField Code = "InvalidField"
+	// UnknownField is a field that is misspelt or at the wrong depth.
+	UnknownField Code = "UnknownField"
+	// SelectorMismatch is a selector that just misses the pods it was meant for.
+	SelectorMismatch Code = "SelectorMismatch"
+	// TLSNotTerminated is a TLS port that reaches a plain one, with nothing to end TLS.
+	TLSNotTerminated Code = "TLSNotTerminated"
+	// BackendProtocolMismatch is a load balancer that sends TLS to a plain port, or the reverse.
+	BackendProtocolMismatch Code = "BackendProtocolMismatch"
+	// SecretNotMounted is a volume of a Secret that no container mounts.
+	SecretNotMounted Code = "SecretNotMounted"
+	// InvalidCertificate is a certificate that is unreadable, out of order or not the key's.
+	InvalidCertificate Code = "InvalidCertificate"
+	// CertificateExpired is a certificate that is no longer valid, or not yet.
+	CertificateExpired Code = "CertificateExpired"
+	// CertificateNameMismatch is a certificate that does not cover the name it serves.
+	CertificateNameMismatch Code = "CertificateNameMismatch"
+	// MisplacedValues is ingress-nginx's tcp or udp map anywhere but at the top of its values.
+	MisplacedValues Code = "MisplacedValues"
+	// InvalidEntry is a tcp or udp entry that ingress-nginx skips or misreads.
+	InvalidEntry Code = "InvalidEntry"
+	// PortNotExposed is a tcp or udp entry for which the load balancer has no port.
+	PortNotExposed Code = "PortNotExposed"
 )
 
 // A Severity says how sure and how bad a finding is.
@@ -87,7 +120,9 @@ type Fix struct {
 	Fields map[string]any
 }
 
-func (f Fix) yaml() string {
+// yaml writes the fix for an object or, if under is set, for the chart values
+// that stand for a Service at that path.
+func (f Fix) yaml(under string) string {
 	var lines []string
 	if f.Advice != "" {
 		lines = append(lines, "# "+safetext.Line(f.Advice))
@@ -97,10 +132,14 @@ func (f Fix) yaml() string {
 	}
 	root := map[string]any{}
 	for _, path := range slices.Sorted(maps.Keys(f.Fields)) {
-		put(root, strings.Split(path, "."), f.Fields[path])
+		value := f.Fields[path]
+		if under != "" {
+			path = under + strings.TrimPrefix(path, "spec")
+		}
+		put(root, strings.Split(path, "."), value)
 	}
 	if len(f.Annotations) > 0 {
-		put(root, []string{"metadata", "annotations"}, f.Annotations)
+		put(root, strings.Split(cmp.Or(under, "metadata")+".annotations", "."), f.Annotations)
 	}
 	if len(root) > 0 {
 		text, err := yaml.Marshal(root)
@@ -127,6 +166,7 @@ func put(m map[string]any, path []string, value any) {
 type Place struct {
 	object, file string
 	line         int
+	under        string // see Fix.yaml
 }
 
 // Error returns a finding here for something that will not work, or is unsafe.
@@ -143,6 +183,6 @@ func (p Place) finding(severity Severity, code Code, message string, fix Fix) Fi
 	return Finding{
 		Code: code, Severity: severity,
 		Object: safetext.Line(p.object), File: safetext.Line(p.file), Line: p.line,
-		Message: safetext.Line(message), Fix: fix.yaml(),
+		Message: safetext.Line(message), Fix: fix.yaml(p.under),
 	}
 }

@@ -23,6 +23,8 @@ type decoder struct {
 	structs map[reflect.Type]*fields
 	// strict makes a flaw of every unknown field, not only of a likely slip.
 	strict bool
+	// fold matches a field in any letter case, as encoding/json does.
+	fold bool
 	// secret keeps values out of messages.
 	secret bool
 
@@ -104,7 +106,7 @@ func (d *decoder) structure(n *Node, v reflect.Value) error {
 	defer func() { d.parents = d.parents[:len(d.parents)-1] }()
 	for i := range n.Items {
 		entry := &n.Items[i]
-		field, ok := known.byName[entry.Key]
+		field, ok := known.find(entry.Key, d.fold)
 		if !ok {
 			d.unknown(entry, known)
 		} else if err := d.at(entry.Key, entry, field.in(v)); err != nil {

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -14,6 +15,16 @@ import (
 type fields struct {
 	byName map[string]field
 	names  []string
+}
+
+func (fs *fields) find(name string, fold bool) (field, bool) {
+	f, ok := fs.byName[name]
+	if !ok && fold {
+		if i := slices.IndexFunc(fs.names, func(n string) bool { return strings.EqualFold(n, name) }); i >= 0 {
+			return fs.byName[fs.names[i]], true
+		}
+	}
+	return f, ok
 }
 
 type field struct {
@@ -54,9 +65,7 @@ func (fs *fields) add(t reflect.Type, prefix []int) {
 		case name == "" && f.Anonymous && inner.Kind() == reflect.Struct && (f.IsExported() || f.Type == inner):
 			fs.add(inner, index)
 		case f.IsExported():
-			if name == "" { // Kubernetes spells Spec as spec
-				name = strings.ToLower(f.Name[:1]) + f.Name[1:]
-			}
+			name = cmp.Or(name, f.Name)
 			if old, taken := fs.byName[name]; !taken || len(index) < len(old.index) {
 				fs.byName[name] = field{index, f.Type}
 				fs.names = append(fs.names, name)
@@ -75,7 +84,7 @@ func element(t reflect.Type) reflect.Type {
 // unknown records a field that the struct lacks. Unless the decoder is strict,
 // one that resembles no real field passes: it may be of a newer Kubernetes.
 func (d *decoder) unknown(entry *Node, known *fields) {
-	if !d.strict && (len(d.path) > 0 && d.path[0] == "status" || entry.Type == Null) {
+	if d.fold || !d.strict && (len(d.path) > 0 && d.path[0] == "status" || entry.Type == Null) {
 		return
 	}
 	best, edits := nearest.To(entry.Key, known.names)

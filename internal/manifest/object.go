@@ -64,10 +64,11 @@ func (o *Object) Unstructured() *unstructured.Unstructured {
 	return u
 }
 
-// Decode reads the document into v, a pointer to a value with JSON tags. It
-// skips unknown fields, and passes over flaws.
+// Decode reads the document into v, a pointer, as encoding/json would. It passes
+// over flaws.
 func (d *Document) Decode(v any) error {
 	decoder := newDecoder()
+	decoder.fold = true
 	decoder.secret = d.Root.Get("kind").Scalar() == "Secret"
 	_, err := decoder.run(d.Root, v)
 	return inFile(d.File, err)
