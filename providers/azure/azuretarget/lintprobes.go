@@ -29,7 +29,7 @@ func (l *linter) probes() {
 				probeInterval.Port(n).Name(), probeCount.Port(n).Name())
 		}
 		if isTCP(port) && !noRule.Port(port.Port).Or(l.Annotations, false) {
-			l.report.Listeners = append(l.report.Listeners, lint.Listener{Port: port.Port, Check: check, TLSFix: lint.Fix{
+			l.report.Listeners = append(l.report.Listeners, lint.Listener{Port: port.Port, Check: check, SendsProxy: sendsProxyHeader(l.Annotations), TLSFix: lint.Fix{
 				Advice: "Azure's load balancer cannot end TLS. Send this port to an ingress controller and give an Ingress or Gateway the certificate, or serve TLS from the pod.",
 			}})
 		}

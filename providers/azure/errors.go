@@ -1,0 +1,165 @@
+package azure
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
+
+	"github.com/lbkit/lbkit/expose"
+)
+
+// apiError says on one line what the SDK's error says on twenty.
+type apiError struct {
+	text   string
+	causes []error
+}
+
+func (e *apiError) Error() string   { return e.text }
+func (e *apiError) Unwrap() []error { return e.causes }
+
+// failed describes what went wrong in an action, such as `read public IP "web"`.
+// It returns nil for nil.
+func failed(action string, err error) error {
+	if err == nil {
+		return nil
+	}
+	response, ok := errors.AsType[*azcore.ResponseError](err)
+	switch {
+	case !ok && !errors.Is(err, expose.ErrPermission) && connectionLost(err):
+		return fmt.Errorf("%s: %w: %w", action, expose.ErrTransient, err)
+	case !ok:
+		return fmt.Errorf("%s: %w", action, err)
+	}
+	e := &apiError{text: action + ": " + describe(response), causes: []error{err}}
+	way, kind := classify(response)
+	if kind != nil {
+		e.text = fmt.Sprintf("%s: %v: %s", action, kind, describe(response))
+		e.causes = append(e.causes, kind)
+	}
+	if way != "" {
+		e.text += "; " + way
+	}
+	if delay := retryAfter(response.RawResponse); delay > 0 && errors.Is(kind, expose.ErrTransient) {
+		return &expose.RetryError{After: delay, Err: e}
+	}
+	return e
+}
+
+// classify goes by the code first: an operation that fails late is reported
+// with the status of the poll, 200.
+func classify(e *azcore.ResponseError) (way string, kind error) {
+	switch e.ErrorCode {
+	case "DnsRecordInUse":
+		return "a label is unique in its region, across all customers: choose another, or clear it on the address that has it", expose.ErrInUse
+	case "PublicIPAddressCannotBeDeleted", "PublicIPAddressInUse":
+		return "delete the Service that uses it first", expose.ErrInUse
+	case "PublicIPCountLimitReached", "StaticPublicIPCountLimitReached":
+		return "release an address, or ask Azure for a higher quota", nil
+	case "ResourceGroupNotFound", "SubscriptionNotFound":
+		return "check the subscription and resource group in azure.Config", expose.ErrNotFound
+	case "ScopeLocked", "RequestDisallowedByPolicy":
+		return "a lock or policy on the resource forbids it", expose.ErrPermission
+	case "AnotherOperationInProgress", "RetryableError", "RetryableErrorDueToAnotherOperation", "InternalServerError",
+		"Canceled", "CanceledAndSupersededDueToAnotherOperation", "PreconditionFailed", "Conflict":
+		return "", expose.ErrTransient
+	}
+	switch status := e.StatusCode; {
+	case status == http.StatusUnauthorized:
+		return "check the credential and its tenant", expose.ErrPermission
+	case status == http.StatusForbidden:
+		return "grant the credential's identity a role with this action", expose.ErrPermission
+	case status == http.StatusNotFound:
+		return "", expose.ErrNotFound
+	case status == http.StatusBadRequest:
+		return "", expose.ErrInvalid
+	case status == http.StatusRequestTimeout, status == http.StatusPreconditionFailed, status == http.StatusTooManyRequests,
+		status >= http.StatusInternalServerError:
+		return "", expose.ErrTransient
+	}
+	return "", nil
+}
+
+func describe(e *azcore.ResponseError) string {
+	text := cmp.Or(e.ErrorCode, "HTTP "+strconv.Itoa(e.StatusCode))
+	if e.RawResponse == nil {
+		return text
+	}
+	// Azure DNS leaves out the envelope.
+	var body struct {
+		Message string
+		Error   struct{ Message string }
+	}
+	if data, err := runtime.Payload(e.RawResponse); err == nil && json.Unmarshal(data, &body) == nil {
+		if words := strings.Fields(cmp.Or(body.Error.Message, body.Message)); len(words) > 0 {
+			text += ": " + strings.TrimSuffix(strings.Join(words, " "), ".")
+		}
+	}
+	if id := e.RawResponse.Header.Get("x-ms-request-id"); id != "" {
+		text += " (request " + id + ")"
+	}
+	return text
+}
+
+func retryAfter(r *http.Response) time.Duration {
+	if r == nil {
+		return 0
+	}
+	if ms, err := strconv.Atoi(cmp.Or(r.Header.Get("Retry-After-Ms"), r.Header.Get("x-ms-retry-after-ms"))); err == nil {
+		return time.Duration(ms) * time.Millisecond
+	}
+	text := r.Header.Get("Retry-After")
+	if seconds, err := strconv.Atoi(text); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	if at, err := http.ParseTime(text); err == nil {
+		return time.Until(at)
+	}
+	return 0
+}
+
+func connectionLost(err error) bool {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	if untrusted || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
+		return false
+	}
+	_, network := errors.AsType[net.Error](err)
+	return network || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+}
+
+func hasStatus(err error, status int) bool {
+	response, ok := errors.AsType[*azcore.ResponseError](err)
+	return ok && response.StatusCode == status
+}
+
+func hasCode(err error, code string) bool {
+	response, ok := errors.AsType[*azcore.ResponseError](err)
+	return ok && response.ErrorCode == code
+}
+
+// absent reports that the resource itself does not exist. A missing resource
+// group or zone is a 404 too, and must not pass for a free name.
+func absent(err error) bool { return hasCode(err, "ResourceNotFound") || hasCode(err, "NotFound") }
+
+// credential makes a refusal to issue a token an [expose.ErrPermission].
+type credential struct{ azcore.TokenCredential }
+
+func (c credential) GetToken(ctx context.Context, options policy.TokenRequestOptions) (azcore.AccessToken, error) {
+	token, err := c.TokenCredential.GetToken(ctx, options)
+	if err != nil && ctx.Err() == nil && !connectionLost(err) {
+		err = fmt.Errorf("%w: no token for Azure: %w", expose.ErrPermission, err)
+	}
+	return token, err
+}

@@ -1,0 +1,99 @@
+package azure
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/network/armnetwork/v8"
+
+	"github.com/lbkit/lbkit/expose"
+)
+
+// inspector reports on a Service's rules in the load balancer that the whole
+// cluster shares.
+type inspector struct {
+	balancers *armnetwork.LoadBalancersClient
+	rules     *armnetwork.LoadBalancerLoadBalancingRulesClient
+}
+
+// Inspect calls Azure only for health: the controller puts the real addresses
+// in the status.
+func (i inspector) Inspect(ctx context.Context, in expose.Inspection) (view expose.View, err error) {
+	for _, entry := range in.Endpoints.Entries() {
+		if addr, ok := entry.Endpoint.Addr(); ok {
+			view.Addrs = append(view.Addrs, addr)
+		}
+	}
+	name := in.Object.GetNamespace() + "/" + in.Object.GetName()
+	if len(view.Addrs) == 0 || in.Object.GetUID() == "" {
+		return expose.View{}, fmt.Errorf("load balancer of Service %s: %w: the controller has assigned it no address", name, expose.ErrNotFound)
+	}
+	if !in.Health {
+		return view, nil
+	}
+	rules, err := i.rulesOf(ctx, in.Object)
+	if err == nil && len(rules) == 0 {
+		err = fmt.Errorf("load balancer of Service %s: %w among those that the credential can read; "+
+			"grant it a role on the node resource group", name, expose.ErrNotFound)
+	}
+	if err == nil {
+		view.Ports, err = i.health(ctx, rules)
+	}
+	return view, err
+}
+
+// rulesOf finds the Service's TCP rules, which the controller names after its UID.
+func (i inspector) rulesOf(ctx context.Context, service expose.Object) (rules []*armnetwork.LoadBalancingRule, _ error) {
+	balancers, err := all(ctx, i.balancers.NewListAllPager(nil),
+		func(page armnetwork.LoadBalancersClientListAllResponse) []*armnetwork.LoadBalancer { return page.Value })
+	prefix := fmt.Sprintf("%.32s-", "a"+strings.ReplaceAll(string(service.GetUID()), "-", ""))
+	for _, balancer := range balancers {
+		for _, rule := range value(balancer.Properties).LoadBalancingRules {
+			if strings.HasPrefix(value(rule.Name), prefix) && value(value(rule.Properties).Protocol) != armnetwork.TransportProtocolUDP {
+				rules = append(rules, rule)
+			}
+		}
+	}
+	return rules, failed("list the subscription's load balancers", err)
+}
+
+// health counts nodes. Of a port's two rules in a dual stack, the worse counts.
+func (i inspector) health(ctx context.Context, rules []*armnetwork.LoadBalancingRule) ([]expose.PortHealth, error) {
+	ports := map[int32]expose.PortHealth{}
+	for _, rule := range rules {
+		health, err := i.ruleHealth(ctx, value(rule.ID))
+		if err != nil {
+			return nil, failed(fmt.Sprintf("read the health of load balancing rule %q", value(rule.Name)), err)
+		}
+		port := expose.PortHealth{
+			Port: value(value(rule.Properties).FrontendPort), Healthy: int(value(health.Up)), Unhealthy: int(value(health.Down)),
+		}
+		for _, backend := range health.LoadBalancerBackendAddresses {
+			if strings.EqualFold(value(backend.State), "Down") {
+				port.Detail = cmp.Or(port.Detail, value(backend.Reason))
+			}
+		}
+		if other, ok := ports[port.Port]; !ok || port.Healthy < other.Healthy {
+			ports[port.Port] = port
+		}
+	}
+	return slices.SortedFunc(maps.Values(ports), func(a, b expose.PortHealth) int { return cmp.Compare(a.Port, b.Port) }), nil
+}
+
+func (i inspector) ruleHealth(ctx context.Context, id string) (health armnetwork.LoadBalancerHealthPerRule, _ error) {
+	rule, err := arm.ParseResourceID(id)
+	if err != nil {
+		return health, err
+	}
+	poller, err := i.rules.BeginHealth(ctx, rule.ResourceGroupName, rule.Parent.Name, rule.Name, nil)
+	if err != nil {
+		return health, err
+	}
+	result, err := await(ctx, poller)
+	return result.LoadBalancerHealthPerRule, err
+}
