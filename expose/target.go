@@ -43,7 +43,7 @@ type Object interface {
 	runtime.Object
 }
 
-// Kind is a kind of object whose status holds a load balancer's address.
+// Kind is a kind of Kubernetes object or cloud resource.
 type Kind string
 
 // The kinds that controllers serve.
@@ -138,6 +138,8 @@ type Objects struct {
 	// SingleStack leaves Spec.IPFamilies off the Service, for a load balancer
 	// whose families do not follow the Service's.
 	SingleStack bool
+	// AppProtocols sets appProtocol on the Service's ports, by port number.
+	AppProtocols map[int32]string
 	// HealthPorts are named Service ports that exist only to be checked. The
 	// target must keep them off the load balancer.
 	HealthPorts []corev1.ServicePort
@@ -160,16 +162,17 @@ type Wanted struct {
 // Edit is a change to one field of a live object.
 type Edit struct {
 	// Kind is the object's kind.
-	Kind string
+	Kind string `json:"-"`
 	// Annotation is the key, if an annotation changes. Otherwise Field is a path
 	// such as "spec.externalTrafficPolicy" or "spec.ports[80/TCP].targetPort";
 	// a whole Service port that comes or goes is "spec.ports[80/TCP]".
-	Annotation string
-	Field      string
-	// From and To are empty for a field that is absent.
-	From, To string
+	Annotation string `json:"annotation,omitempty"`
+	Field      string `json:"field,omitempty"`
+	// From and To are empty for a field that is absent or empty.
+	From string `json:"from,omitempty"`
+	To   string `json:"to,omitempty"`
 	// Impact is what the edit means on most clouds: InPlace for any annotation.
-	Impact Impact
+	Impact Impact `json:"impact"`
 }
 
 // Impact is what a change does to traffic. Greater is worse.

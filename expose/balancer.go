@@ -1,0 +1,77 @@
+package expose
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// planBalancer plans the load balancer that the controller is to adopt.
+func (p *pass) planBalancer(ctx context.Context) ([]step, error) {
+	name := p.needs.Balancer
+	if name == "" {
+		return nil, nil
+	}
+	found, err := p.provider.Balancers.FindBalancers(ctx, Query{Name: name})
+	if err != nil {
+		return nil, fmt.Errorf("find load balancer %s: %w", name, err)
+	}
+	live, exists, err := choose(found, p.in.Mark(), KindBalancer, nil)
+	if err != nil {
+		return nil, err
+	}
+	change := Change{Action: ActionCreate, Kind: KindBalancer, Name: name}
+	if !exists {
+		p.in.Prepared.Balancer = &Balancer{Resource: Resource{ID: Pending, Name: name, Mark: p.in.Mark()}}
+	} else {
+		p.setBalancer(live)
+		change.Action = ActionUpdate
+		if ids := p.addressIDs(); !containsAll(live.AddressIDs, ids) {
+			change.Impact = NeedsRecreate
+			change.Edits = []Edit{{Field: "addresses", From: strings.Join(live.AddressIDs, ","), To: strings.Join(ids, ","), Impact: NeedsRecreate}}
+		} else if !live.Unfinished {
+			return nil, nil
+		}
+	}
+	return []step{{change, p.ensureBalancer}}, nil
+}
+
+func (p *pass) ensureBalancer(ctx context.Context) error {
+	request := BalancerRequest{Name: p.needs.Balancer, Mark: p.in.Mark(), Scope: p.in.Spec.Scope, Addresses: p.in.Prepared.Addresses}
+	made, err := p.provider.Balancers.EnsureBalancer(ctx, request)
+	switch {
+	case err != nil:
+		return err
+	case made.Mark != request.Mark:
+		return notOwned("it", made.Mark, "delete that load balancer, or expose under another name")
+	case !containsAll(made.AddressIDs, p.addressIDs()):
+		return fmt.Errorf("another caller created it first, with other addresses: %w", ErrTransient)
+	}
+	p.setBalancer(made)
+	return nil
+}
+
+// setBalancer keeps only the addresses that the Service's status will show. A
+// private one is left out, because it comes only when the controller adopts.
+func (p *pass) setBalancer(b Balancer) {
+	families := p.in.Spec.IPFamilies
+	if len(families) == 0 {
+		families = []corev1.IPFamily{corev1.IPv4Protocol}
+	}
+	b.Addrs = slices.DeleteFunc(slices.Clone(b.Addrs), func(a netip.Addr) bool {
+		return p.in.Spec.Scope != Public || !slices.Contains(families, familyOf(a))
+	})
+	p.in.Prepared.Balancer = &b
+}
+
+func (p *pass) addressIDs() []string {
+	var ids []string
+	for _, a := range p.in.Prepared.Addresses {
+		ids = append(ids, a.ID)
+	}
+	return ids
+}

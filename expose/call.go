@@ -1,0 +1,171 @@
+package expose
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+)
+
+// Option adjusts one call. A call ignores options that do not concern it.
+type Option func(*call)
+
+// Allow consents, for this call, to changes of the given impact and any lesser
+// one. Without it only [InPlace] changes are made; [NeedsRecreate] never is.
+func Allow(impact Impact) Option {
+	return func(c *call) { c.allowed = max(c.allowed, min(impact, ChangesAddress)) }
+}
+
+// Release makes [Client.Delete] give up the addresses that lbkit reserved. They
+// cannot be had back.
+func Release() Option { return func(c *call) { c.release = true } }
+
+// Expect makes [Client.Wait] and [Client.Status] take only these addresses as
+// assigned; see [Prepared.Addrs]. Objects that lbkit wrote need none.
+func Expect(addrs ...netip.Addr) Option { return func(c *call) { c.expected = addrs } }
+
+// OnProgress calls report after each write and each change of status, never twice
+// at once and never after the call has returned.
+func OnProgress(report func(Progress)) Option { return func(c *call) { c.report = report } }
+
+// Progress is one step of a call. One field is set.
+type Progress struct {
+	// Change has just been written.
+	Change *Change
+	// Status has just been observed.
+	Status *Status
+	// Waiting says what the call is waiting for or about to retry.
+	Waiting string
+}
+
+func (p Progress) String() string {
+	switch {
+	case p.Change != nil:
+		return p.Change.String()
+	case p.Status != nil:
+		return printable(p.Status.String())
+	}
+	return printable("waiting: " + p.Waiting)
+}
+
+// call is the options and the record of one call of a Client.
+type call struct {
+	*Client
+	allowed  Impact
+	release  bool
+	expected []netip.Addr
+	report   func(Progress)
+
+	mu       sync.Mutex
+	changes  []Change
+	notes    []Note
+	reported string
+}
+
+func (c *Client) begin(opts []Option) *call {
+	call := &call{Client: c}
+	for _, opt := range opts {
+		opt(call)
+	}
+	return call
+}
+
+// consent refuses a plan that the caller has not allowed.
+func (c *call) consent(plan Plan) error {
+	if plan.Impact() > c.allowed {
+		return &PlanError{Plan: plan}
+	}
+	return nil
+}
+
+// write makes one change, and records it if it succeeds.
+func (c *call) write(ctx context.Context, change Change, do func() error) error {
+	if err := do(); err != nil {
+		return fmt.Errorf("%s %s %s: %w", change.Action, change.Kind, change.Name, err)
+	}
+	c.opts.Logger.InfoContext(ctx, "wrote", "action", change.Action, "kind", change.Kind, "name", change.Name, "impact", change.Impact)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.changes = append(c.changes, change)
+	if c.report != nil {
+		c.report(Progress{Change: &change})
+	}
+	return nil
+}
+
+// tell reports a status or a wait, unless it repeats the last one.
+func (c *call) tell(p Progress) {
+	if c.report == nil {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if text := p.String(); text != c.reported {
+		c.reported = text
+		c.report(p)
+	}
+}
+
+func (c *call) note(code NoteCode, format string, args ...any) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if n := (Note{code, fmt.Sprintf(format, args...)}); !slices.Contains(c.notes, n) {
+		c.notes = append(c.notes, n)
+	}
+}
+
+// result adds the call's record to its last status.
+func (c *call) result(s Status) Status {
+	s.Changes, s.Notes = c.changes, c.notes
+	return s
+}
+
+// sleep waits for d, or until ctx ends.
+func (c *Client) sleep(ctx context.Context, d time.Duration) error {
+	timer := c.opts.Clock.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+	case <-timer.C():
+	}
+	return ctx.Err()
+}
+
+// backoff returns a jittered delay that starts at a sixteenth of the poll interval
+// and doubles with each attempt up to the whole of it.
+func (c *Client) backoff(attempt int) time.Duration {
+	d := c.opts.PollInterval / 16 << min(attempt, 4)
+	return d + rand.N(d/4+1)
+}
+
+// retry waits out a transient error, at least as long as the server asked, and
+// returns nil if it is time to try again. It returns any other error as it is.
+func (c *call) retry(ctx context.Context, err error, attempt int) error {
+	if !errors.Is(err, ErrTransient) || errors.Is(err, ErrPermission) || ctx.Err() != nil {
+		return err
+	}
+	c.tell(Progress{Waiting: err.Error()})
+	delay := c.backoff(attempt)
+	if asked, ok := errors.AsType[*RetryError](err); ok {
+		delay += asked.After
+	}
+	if stop := c.sleep(ctx, delay); stop != nil {
+		return fmt.Errorf("%w while retrying: %w", stop, err)
+	}
+	return nil
+}
+
+// unfinished explains an error that came from the end of ctx by what was last seen.
+func unfinished(ctx context.Context, err error, subject, last fmt.Stringer) error {
+	if err == nil || ctx.Err() == nil {
+		return err
+	}
+	if !errors.Is(err, ctx.Err()) {
+		err = fmt.Errorf("%w: %w", ctx.Err(), err)
+	}
+	return fmt.Errorf("%s is %s: %w", subject, last, err)
+}

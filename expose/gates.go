@@ -1,0 +1,142 @@
+package expose
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/lbkit/lbkit/lbendpoint"
+)
+
+// gateTimeout bounds one look at the network, so that Reconcile stays brief.
+const gateTimeout = 10 * time.Second
+
+// gates holds the status at the first gate that is shut.
+func (p *pass) gates(ctx context.Context, s *Status) {
+	ctx, cancel := context.WithTimeout(ctx, gateTimeout)
+	defer cancel()
+	for _, gate := range []struct {
+		on     bool
+		reason Reason
+		check  func(context.Context, *Status) error
+	}{
+		{p.in.Spec.Gates.Healthy, ReasonUnhealthy, p.healthy},
+		{p.in.Spec.Gates.Resolvable, ReasonUnresolvable, p.resolvable},
+		{p.in.Spec.Gates.Reachable, ReasonUnreachable, p.reachable},
+	} {
+		if !gate.on || !s.Ready {
+			continue
+		}
+		if err := gate.check(ctx, s); err != nil {
+			s.hold(gate.reason, "%v", err)
+		}
+	}
+}
+
+func (p *pass) tcpPorts() []Port {
+	return slices.DeleteFunc(slices.Clone(p.in.Spec.Ports), func(port Port) bool { return port.Protocol != corev1.ProtocolTCP })
+}
+
+func (p *pass) healthy(_ context.Context, s *Status) error {
+	ports := s.Ports
+	// Behind an Ingress or Gateway the cloud counts by backend, not by our ports.
+	if p.traits().Front == KindService {
+		ports = nil
+		for _, port := range p.tcpPorts() {
+			health := PortHealth{Port: port.Port}
+			if i := slices.IndexFunc(s.Ports, func(h PortHealth) bool { return h.Port == port.Port }); i >= 0 {
+				health = s.Ports[i]
+			}
+			ports = append(ports, health)
+		}
+	} else if len(ports) == 0 {
+		return fmt.Errorf("the cloud reports on no backend of %s yet", s.Endpoints)
+	}
+	for _, h := range ports {
+		if h.Healthy == 0 {
+			return fmt.Errorf("port %d has no healthy backend (%d unhealthy): %s", h.Port, h.Unhealthy, cmp.Or(h.Detail, "the cloud gives no cause"))
+		}
+	}
+	return nil
+}
+
+// gateNames returns the names that clients will use, with one made up for a wildcard.
+func (p *pass) gateNames(s *Status) []string {
+	var names []string
+	for _, name := range p.in.hosts() {
+		names = append(names, strings.Replace(name, "*", "lbkit-gate", 1))
+	}
+	if len(names) == 0 {
+		return []string{s.Endpoint.String()}
+	}
+	return names
+}
+
+func (p *pass) resolvable(ctx context.Context, s *Status) error {
+	ours := s.Addrs
+	if len(ours) == 0 {
+		// The addresses behind a hostname rotate, so one in common is all that can be asked.
+		preferred, _ := s.Endpoints.Preferred()
+		var err error
+		if ours, err = preferred.Resolve(ctx, p.opts.Resolver); err != nil {
+			return err
+		}
+	}
+	for _, name := range p.gateNames(s) {
+		endpoint, err := lbendpoint.Parse(name)
+		if err != nil {
+			return err
+		}
+		got, err := endpoint.Resolve(ctx, p.opts.Resolver)
+		if err != nil {
+			return err
+		}
+		// Of a family that has no fixed address, any address may be ours.
+		foreign := slices.DeleteFunc(without(got, ours), func(a netip.Addr) bool {
+			return p.traits().HostnameOnly && !slices.ContainsFunc(s.Addrs, func(o netip.Addr) bool { return o.Is4() == a.Is4() })
+		})
+		if len(without(got, ours)) == len(got) || len(s.Addrs) > 0 && len(foreign) > 0 {
+			return fmt.Errorf("%s resolves to %v, not to %v", name, got, ours)
+		}
+	}
+	return nil
+}
+
+// reachable dials the load balancer itself, so that it does not depend on DNS.
+func (p *pass) reachable(ctx context.Context, s *Status) error {
+	at := s.Endpoints
+	if addrs := p.recordAddrs(); len(addrs) > 0 {
+		at = lbendpoint.NewSet(lbendpoint.FromAddr(slices.MinFunc(addrs, netip.Addr.Compare)))
+	}
+	endpoint, _ := at.Preferred()
+	return each(p.tcpPorts(), func(_ int, port Port) error {
+		if port.TLS == nil {
+			return p.connect(ctx, endpoint.HostPort(port.Port), "")
+		}
+		return each(p.gateNames(s), func(_ int, name string) error { return p.connect(ctx, endpoint.HostPort(port.Port), name) })
+	})
+}
+
+// connect opens a connection and, given a server name, verifies a TLS handshake.
+func (p *pass) connect(ctx context.Context, address, serverName string) error {
+	conn, err := p.opts.Dial(ctx, "tcp", address)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if serverName == "" {
+		return nil
+	}
+	config := &tls.Config{ServerName: serverName, RootCAs: p.opts.RootCAs, Time: p.opts.Clock.Now}
+	if err := tls.Client(conn, config).HandshakeContext(ctx); err != nil {
+		return fmt.Errorf("TLS handshake with %s for %s: %w", address, serverName, err)
+	}
+	return nil
+}

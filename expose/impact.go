@@ -1,0 +1,133 @@
+package expose
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/lbkit/lbkit/internal/fielddiff"
+	"github.com/lbkit/lbkit/internal/kube"
+)
+
+// compare returns the change that applying d would make, or nil if there is none.
+// A field that another manager holds is refused here, before any write.
+func (p *pass) compare(d desired, live Object) (*Change, error) {
+	change := &Change{Action: ActionCreate, Kind: Kind(d.key.Kind), Name: d.key.path()}
+	if live == nil {
+		for _, c := range fielddiff.Changes(nil, d.config.Object, nil, p.manager()) {
+			if edit, ok := editOf(d.key, c); ok {
+				change.Edits = append(change.Edits, edit)
+			}
+		}
+		return change, nil
+	}
+	fields, err := kube.Fields(live)
+	if err != nil || fielddiff.Holds(fields, d.config.Object) { // The digest differs if anything was dropped.
+		return nil, err
+	}
+	change.Action = ActionUpdate
+	for _, c := range fielddiff.Changes(fields, d.config.Object, live.GetManagedFields(), p.manager()) {
+		if c.Holder != "" {
+			return nil, fmt.Errorf("%s: %w: %q has set %s to %s, and lbkit wants %s; have that manager drop or match it, as lbkit never forces",
+				d.key, ErrConflict, c.Holder, c.Path, printable(c.From), printable(c.To))
+		}
+		if edit, ok := editOf(d.key, c); ok {
+			edit.Impact = p.impact(d.key, edit)
+			change.Edits = append(change.Edits, edit)
+		}
+	}
+	if edit, ok := p.addressEdit(); ok && p.isFront(d.key) {
+		change.Edits = append(change.Edits, edit)
+	}
+	for _, edit := range change.Edits {
+		change.Impact = max(change.Impact, edit.Impact)
+	}
+	return change, nil
+}
+
+// editOf reports false for lbkit's own labels and annotations.
+func editOf(key objectKey, c fielddiff.Change) (Edit, bool) {
+	edit := Edit{Kind: key.Kind, Field: c.Path, From: c.From, To: c.To}
+	if annotation, ok := c.Annotation(); ok {
+		edit.Annotation, edit.Field = annotation, ""
+	}
+	return edit, !strings.HasPrefix(edit.Annotation, storedPrefix) && !strings.HasPrefix(edit.Field, "metadata.labels[lbkit")
+}
+
+// addressEdit reports that an address which was requested and is served will be
+// replaced. No other field need show that, if it was lost and is reserved anew.
+func (p *pass) addressEdit() (Edit, bool) {
+	from, to := readRequest(p.front).Addrs, p.in.wantedAddrs()
+	if len(to) == 0 || containsAll(to, from) || readReport(p.front).endpoints.Len() == 0 {
+		return Edit{}, false
+	}
+	return Edit{Kind: string(p.traits().Front), Field: "addresses", From: joinAddrs(from), To: joinAddrs(to), Impact: ChangesAddress}, true
+}
+
+func joinAddrs(addrs []netip.Addr) string {
+	words := make([]string, len(addrs))
+	for i, addr := range addrs {
+		if words[i] = addr.String(); addr.IsUnspecified() {
+			words[i] = Pending
+		}
+	}
+	return strings.Join(words, ",")
+}
+
+// impact classifies an edit: as on most clouds, then by the target's word.
+func (p *pass) impact(key objectKey, e Edit) Impact {
+	e.Impact = usualImpact(e)
+	if slices.ContainsFunc(p.inv.HealthPorts, func(port portKey) bool { return strings.HasPrefix(e.Field, "spec.ports["+string(port)+"]") }) {
+		return InPlace
+	}
+	if key.Kind != string(KindService) && p.traits().Front == KindService {
+		return min(e.Impact, Disruptive) // a route, which is not the target's
+	}
+	impact := p.provider.Target.Impact(e)
+	// Asking in other words for exactly the addresses that it has moves nothing.
+	have, want := p.status.Endpoints.Addrs(), p.in.wantedAddrs()
+	if impact == ChangesAddress && len(want) > 0 && containsAll(have, want) && containsAll(want, have) {
+		return InPlace
+	}
+	return impact
+}
+
+func usualImpact(e Edit) Impact {
+	switch e.Field {
+	case "spec.type", "spec.loadBalancerClass", "spec.ingressClassName", "spec.gatewayClassName":
+		return NeedsRecreate
+	case "spec.loadBalancerIP", "spec.addresses":
+		return ChangesAddress
+	case "spec.selector", "spec.externalTrafficPolicy":
+		return Disruptive
+	case "spec.ipFamilyPolicy":
+		if e.From != "" && e.To == string(corev1.IPFamilyPolicySingleStack) {
+			return ChangesAddress
+		}
+	case "spec.ipFamilies":
+		from, _, _ := strings.Cut(e.From, ",")
+		if to, _, _ := strings.Cut(e.To, ","); from != "" && to != "" && from != to {
+			return NeedsRecreate // Kubernetes never changes the first family.
+		}
+	case "spec.loadBalancerSourceRanges":
+		if e.To != "" && (e.From == "" || !containsAll(strings.Split(e.To, ","), strings.Split(e.From, ","))) {
+			return Disruptive
+		}
+	}
+	list := strings.HasPrefix(e.Field, "spec.ports[") || strings.HasPrefix(e.Field, "spec.listeners[")
+	if list && (e.To == "" && strings.HasSuffix(e.Field, "]") || e.From != "" && strings.HasSuffix(e.Field, ".targetPort")) {
+		return Disruptive
+	}
+	return InPlace
+}
+
+// dropImpact classifies the deletion of an object that the Spec no longer renders.
+func dropImpact(key objectKey) Impact {
+	if key.Kind == string(KindIngress) || key.Kind == string(KindGateway) || key.Kind == kindHTTPRoute {
+		return Disruptive
+	}
+	return InPlace
+}

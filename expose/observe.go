@@ -1,0 +1,269 @@
+package expose
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/lbkit/lbkit/internal/kube"
+	"github.com/lbkit/lbkit/lbendpoint"
+)
+
+const (
+	requeueSoon   = 5 * time.Second
+	requeueFailed = 30 * time.Second
+	// leavingLimit bounds the wait for an address to go where the controller says
+	// nothing, because a cloud may keep an address that it was free to change.
+	leavingLimit = 5 * time.Minute
+)
+
+// Observation is what is known about a load balancer. Only Object is needed.
+type Observation struct {
+	// Object is a *corev1.Service, a *networkingv1.Ingress, or any of those or a
+	// Gateway as *unstructured.Unstructured. Nil means that it does not exist.
+	Object Object
+	// Events may include other objects' events, which are ignored.
+	Events []corev1.Event
+	// Target reads what was wanted from the object's annotations.
+	Target Target
+	// Addrs, if set, are the addresses wanted, whatever the object says.
+	Addrs []netip.Addr
+	// View is the cloud's view, if known.
+	View *View
+	// Now is the present. If it is zero, nothing times out.
+	Now time.Time
+}
+
+// Observe says whether a load balancer is what was asked for. It is pure.
+func Observe(o Observation) Status {
+	if o.Object == nil {
+		return Status{}.in(StatePending, ReasonAbsent, "the object does not exist")
+	}
+	o.Object = typed(o.Object)
+	report := readReport(o.Object)
+	s := Status{Endpoints: report.endpoints}
+	history := readHistory(o)
+	failure := cmp.Or(history.failure, report.failure)
+	if o.View != nil {
+		failure = cmp.Or(failure, o.View.Failure)
+	}
+	svc, isService := o.Object.(*corev1.Service)
+	switch {
+	case o.Object.GetDeletionTimestamp() != nil:
+		return s.in(StatePending, ReasonDeleting, "the object is being deleted")
+	case isService && svc.Spec.Type != corev1.ServiceTypeLoadBalancer:
+		return s.in(StatePending, ReasonNotLoadBalancer, "the Service is of type %s, which gets no load balancer", cmp.Or(svc.Spec.Type, corev1.ServiceTypeClusterIP))
+	case failure != "":
+		return s.in(StateFailed, ReasonControllerError, "%s", failure)
+	case s.Endpoints.Len() == 0:
+		return s.in(StatePending, ReasonNoAddress, "waiting for the controller to publish an address")
+	case o.View != nil && o.View.Provisioning || report.unprogrammed:
+		return s.in(StatePending, ReasonProvisioning, "%s carries no traffic yet", s.Endpoints)
+	}
+	return s.compare(o, history)
+}
+
+func (s Status) in(state State, reason Reason, format string, args ...any) Status {
+	s.State, s.Reason, s.Message, s.Ready = state, reason, fmt.Sprintf(format, args...), state == StateAssigned
+	switch state {
+	case StateFailed:
+		s.RequeueAfter = requeueFailed
+	case StatePending, StateStale:
+		s.RequeueAfter = requeueSoon
+	}
+	return s
+}
+
+// compare judges a status that holds an address.
+func (s Status) compare(o Observation, h history) Status {
+	want, have := o.wanted(), s.Endpoints.Addrs()
+	if o.View != nil {
+		have = union(have, o.View.Addrs)
+		s.Ports = o.View.Ports
+	}
+	if want.Hostname != "" && !slices.Contains(s.Endpoints.Hostnames(), want.Hostname) {
+		return s.in(StateStale, ReasonWrongAddress, "the status shows %s, not the requested %s", s.Endpoints, want.Hostname)
+	}
+	known := len(have) > 0 || o.View != nil
+	if known && !containsAll(have, want.Addrs) {
+		return s.in(StateStale, ReasonWrongAddress, "%s has the fixed addresses %v, not the requested %v", s.Endpoints, have, want.Addrs)
+	}
+	verified := len(want.Addrs) > 0 && known || len(want.Addrs) == 0 && !want.Opaque
+	if !h.synced && len(want.Addrs) == 0 && slices.ContainsFunc(readLeaving(o.Object), s.Endpoints.Contains) {
+		if o.Now.Sub(h.written) < leavingLimit {
+			return s.in(StateStale, ReasonWrongAddress, "the status still shows %s, from before the last change", s.Endpoints)
+		}
+		verified = false
+	}
+	s.Addrs = have
+	preferred, _ := s.Endpoints.Preferred()
+	s.Endpoint = cmp.Or(readRequest(o.Object).Name, preferred)
+	if !verified {
+		return s.in(StateAssigned, ReasonUnverified, "%s is assigned, but could not be compared with what was requested", s.Endpoints)
+	}
+	return s.in(StateAssigned, ReasonAssigned, "%s is assigned", s.Endpoints)
+}
+
+// wanted returns what the status must show: the caller's word, else what lbkit
+// wrote down, else what the object asks of its controller.
+func (o Observation) wanted() Wanted {
+	var want Wanted
+	if o.Target != nil {
+		want = o.Target.Wanted(o.Object)
+	} else if svc, ok := o.Object.(*corev1.Service); ok && svc.Spec.LoadBalancerIP != "" {
+		if addr, err := netip.ParseAddr(svc.Spec.LoadBalancerIP); err == nil {
+			want.Addrs = []netip.Addr{addr}
+		}
+	} else if u, ok := o.Object.(*unstructured.Unstructured); ok {
+		want = readGateway(u).wanted()
+	}
+	if len(o.Addrs) > 0 {
+		want.Addrs = o.Addrs
+	} else if addrs := readRequest(o.Object).Addrs; len(addrs) > 0 {
+		want.Addrs = addrs
+	}
+	want.Hostname = strings.ToLower(strings.TrimSuffix(want.Hostname, "."))
+	return want
+}
+
+// typed converts an unstructured Service or Ingress, and leaves the rest.
+func typed(obj Object) Object {
+	u, ok := obj.(*unstructured.Unstructured)
+	if !ok {
+		return obj
+	}
+	var into Object
+	switch Kind(u.GetKind()) {
+	case KindService:
+		into = &corev1.Service{}
+	case KindIngress:
+		into = &networkingv1.Ingress{}
+	default:
+		return obj
+	}
+	if runtime.DefaultUnstructuredConverter.FromUnstructured(u.Object, into) != nil {
+		return obj
+	}
+	return into
+}
+
+// report is what a controller wrote into an object's status.
+type report struct {
+	endpoints    lbendpoint.Set
+	failure      string
+	unprogrammed bool
+}
+
+func readReport(obj Object) report {
+	var r report
+	var err error
+	switch obj := obj.(type) {
+	case nil:
+	case *corev1.Service:
+		r.endpoints, err = lbendpoint.FromService(obj)
+	case *networkingv1.Ingress:
+		r.endpoints, err = lbendpoint.FromIngress(obj)
+	default:
+		return readGateway(obj).report(obj.GetGeneration())
+	}
+	if err != nil && r.endpoints.Len() == 0 {
+		r.failure = err.Error()
+	}
+	for _, entry := range r.endpoints.Entries() {
+		for _, port := range entry.Ports {
+			if port.Error != "" {
+				r.failure = fmt.Sprintf("port %d: %s", port.Port, port.Error)
+			}
+		}
+	}
+	return r
+}
+
+// gateway is the part of a Gateway that matters here. Any object with conditions
+// can be read as one.
+type gateway struct {
+	Spec struct {
+		Addresses []gatewayAddress `json:"addresses"`
+	} `json:"spec"`
+	Status struct {
+		Addresses  []gatewayAddress   `json:"addresses"`
+		Conditions []metav1.Condition `json:"conditions"`
+	} `json:"status"`
+}
+
+type gatewayAddress struct {
+	Type  string `json:"type"`
+	Value string `json:"value"`
+}
+
+// readGateway reads an object of another shape as having no status.
+func readGateway(obj Object) gateway {
+	var g gateway
+	fields, err := kube.Fields(obj)
+	if err != nil || runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &g) != nil {
+		return gateway{}
+	}
+	return g
+}
+
+func (g gateway) wanted() Wanted {
+	var want Wanted
+	for _, a := range g.Spec.Addresses {
+		if addr, err := netip.ParseAddr(a.Value); err == nil {
+			want.Addrs = append(want.Addrs, addr)
+		} else if a.Value != "" {
+			want.Opaque = true
+		}
+	}
+	return want
+}
+
+func (g gateway) report(generation int64) report {
+	var r report
+	var endpoints []lbendpoint.Endpoint
+	for _, a := range g.Status.Addresses {
+		if e, err := lbendpoint.Parse(a.Value); err == nil && a.Type != "NamedAddress" {
+			endpoints = append(endpoints, e)
+		}
+	}
+	r.endpoints = lbendpoint.NewSet(endpoints...)
+	for _, c := range g.Status.Conditions {
+		switch {
+		case c.Type != "Accepted" && c.Type != "Programmed":
+		case c.ObservedGeneration != 0 && c.ObservedGeneration < generation,
+			c.Status == metav1.ConditionUnknown,
+			c.Status == metav1.ConditionFalse && (c.Reason == "Pending" || c.Reason == "AddressNotAssigned"):
+			r.unprogrammed = true
+		case c.Status == metav1.ConditionFalse:
+			r.failure = c.Reason + ": " + c.Message
+		}
+	}
+	return r
+}
+
+// union returns the items of a and then those of b, each once.
+func union[T comparable](a, b []T) []T {
+	var out []T
+	for _, item := range slices.Concat(a, b) {
+		if !slices.Contains(out, item) {
+			out = append(out, item)
+		}
+	}
+	return out
+}
+
+// without returns the items of a that are not in b.
+func without[T comparable](a, b []T) []T {
+	return slices.DeleteFunc(slices.Clone(a), func(item T) bool { return slices.Contains(b, item) })
+}
+
+func containsAll[T comparable](have, want []T) bool { return len(without(want, have)) == 0 }
