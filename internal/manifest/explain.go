@@ -12,8 +12,8 @@ import (
 
 const templateHint = "if {{ }} is a template, render it first (helm template); otherwise put the value in quotes"
 
-func oddSpaceHint(r rune) string {
-	return fmt.Sprintf("the line has the character %U where a plain space belongs", r)
+func oddSpaceHint(where string, r rune) string {
+	return fmt.Sprintf("%s has the character %U where a plain space belongs", where, r)
 }
 
 var yamlError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
@@ -32,7 +32,7 @@ func explain(in part, err error) error {
 	if strings.HasPrefix(problem, "unknown anchor") { // the name may be an unquoted password
 		problem = "an alias names no anchor of this document"
 	}
-	if hint := hint(string(lines[at-1]), problem); hint != "" {
+	if hint := hint(in.text, string(lines[max(at-2, 0)]), string(lines[at-1]), problem); hint != "" {
 		problem += ": " + hint
 	}
 	return errorAt(in.offset+at, "invalid YAML: %s", problem)
@@ -52,15 +52,21 @@ func faultyLine(text []byte, lines [][]byte, reported int, err error) int {
 	})
 }
 
-func hint(line, problem string) string {
+var templateLine = regexp.MustCompile(`(?m)^ *\{\{`)
+
+// hint looks at the faulty line and the one before, which it may continue.
+func hint(text []byte, before, line, problem string) string {
 	indent := line[:len(line)-len(strings.TrimLeft(line, " \t-"))]
 	if i := strings.IndexFunc(line, isOddSpace); i >= 0 {
-		return oddSpaceHint([]rune(line[i:])[0])
+		return oddSpaceHint("the line", []rune(line[i:])[0])
+	}
+	if i := strings.IndexFunc(before, isOddSpace); i >= 0 {
+		return oddSpaceHint("the line before", []rune(before[i:])[0])
 	}
 	switch has := func(s string) bool { return strings.Contains(problem, s) }; {
 	case strings.Contains(indent, "\t"):
 		return "the line is indented with a tab; use spaces"
-	case strings.Contains(line, "{{"):
+	case strings.Contains(line, "{{"), templateLine.Match(text):
 		return templateHint
 	case strings.HasPrefix(line, "```"):
 		return "remove the Markdown fence"

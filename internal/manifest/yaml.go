@@ -214,7 +214,7 @@ func keyText(key Node) (string, error) {
 	case key.Type != String:
 		return fmt.Sprint(key.Value()), nil
 	case isOddSpace(first):
-		return "", errorAt(key.Line, "%s", oddSpaceHint(first))
+		return "", errorAt(key.Line, "%s", oddSpaceHint("the line", first))
 	}
 	return key.Text, nil
 }
