@@ -1,0 +1,251 @@
+package gce
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"google.golang.org/api/dns/v1"
+
+	"github.com/lbkit/lbkit/expose"
+	"github.com/lbkit/lbkit/internal/txtmark"
+	"github.com/lbkit/lbkit/lbendpoint"
+)
+
+// records keeps names in Cloud DNS. A deletion there must equal the live set
+// exactly, which makes every change conditional; so each Revision is the set as
+// it was read, in JSON.
+type records struct{ *zones }
+
+func newRecords(c Config, retry retrier) records {
+	return records{&zones{
+		api: c.DNS, project: cmp.Or(c.DNSProject, c.Project), only: slices.Compact(slices.Sorted(slices.Values(c.Zones))),
+		retry: retry, holder: map[expose.NameQuery]zone{},
+	}}
+}
+
+func (r records) FindNames(ctx context.Context, q expose.NameQuery) ([]expose.Name, error) {
+	if q.Name == "" {
+		return r.byMark(ctx, q.Mark)
+	}
+	found, err := r.byName(ctx, q)
+	if isNotFound(err) { // the zone is gone, and another may have taken its place
+		r.forget(q)
+		return r.byName(ctx, q)
+	}
+	return found, err
+}
+
+func (r records) byName(ctx context.Context, q expose.NameQuery) ([]expose.Name, error) {
+	z, err := r.holding(ctx, q)
+	if err != nil {
+		return nil, err
+	}
+	// The claim is read last. If a change falls between the two reads, its new
+	// sets are then never taken for someone else's.
+	sets, err := r.sets(ctx, z, q.Name)
+	if err != nil {
+		return nil, err
+	}
+	claim, err := r.sets(ctx, z, txtmark.Name(q.Name))
+	if err != nil {
+		return nil, err
+	}
+	return []expose.Name{translateName(z, q.Name, sets, claim)}, nil
+}
+
+// byMark reads whole zones: Cloud DNS cannot search by prefix or by content.
+func (r records) byMark(ctx context.Context, mark expose.Mark) (found []expose.Name, err error) {
+	all, err := r.all(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, z := range all {
+		sets, err := r.sets(ctx, z, "")
+		if err != nil && !isNotFound(err) {
+			return nil, err
+		}
+		byName := map[string][]*dns.ResourceRecordSet{}
+		for _, set := range sets {
+			byName[plain(set.Name)] = append(byName[plain(set.Name)], set)
+		}
+		for _, txtName := range slices.Sorted(maps.Keys(byName)) {
+			if subject, ok := txtmark.Subject(txtName); ok {
+				name := translateName(z, subject, byName[subject], byName[txtName])
+				if (expose.Query{Mark: mark}).Selects(expose.Resource{Mark: name.Claim}) {
+					found = append(found, name)
+				}
+			}
+		}
+	}
+	return found, nil
+}
+
+// sets returns the record sets of one name, or of the zone if name is empty.
+func (r records) sets(ctx context.Context, z zone, name string) (found []*dns.ResourceRecordSet, err error) {
+	err = eachPage(ctx, r.retry, "list the records of zone "+z.name, func(token string) (string, error) {
+		request := r.api.ResourceRecordSets.List(r.project, z.name).Context(ctx)
+		if name != "" {
+			request.Name(fqdn(name))
+		}
+		if token != "" {
+			request.PageToken(token)
+		}
+		page, err := request.Do()
+		if err != nil {
+			return "", err
+		}
+		found = append(found, page.Rrsets...)
+		return page.NextPageToken, nil
+	})
+	return found, err
+}
+
+func translateName(z zone, name string, sets, atClaim []*dns.ResourceRecordSet) expose.Name {
+	out := expose.Name{Name: name, Zone: z.name, Apex: name == z.domain}
+	var routed []expose.RecordSet
+	for _, live := range sets {
+		if live.Type != "A" && live.Type != "AAAA" && live.Type != "CNAME" {
+			continue
+		}
+		set := expose.RecordSet{Type: lbendpoint.RecordType(live.Type), TTLSeconds: int32(live.Ttl), Revision: revisionOf(live)}
+		for _, data := range live.Rrdatas {
+			if value, err := lbendpoint.Parse(data); err == nil {
+				set.Values = append(set.Values, value)
+			}
+		}
+		if live.RoutingPolicy != nil {
+			routed = append(routed, set)
+		} else {
+			out.Sets = append(out.Sets, set)
+		}
+	}
+	if i := slices.IndexFunc(atClaim, func(s *dns.ResourceRecordSet) bool { return s.Type == "TXT" }); i >= 0 {
+		out.Revision = revisionOf(atClaim[i])
+		if j := slices.IndexFunc(atClaim[i].Rrdatas, isClaim); j >= 0 {
+			txtmark.Apply(&out, atClaim[i].Rrdatas[j])
+		}
+	}
+	// lbkit writes no routing policy, so such a set is not ours whatever the claim.
+	out.Sets = append(out.Sets, routed...)
+	return out
+}
+
+func isClaim(data string) bool {
+	return expose.MarkFromString(strings.Trim(data, `"`)) != expose.Mark{}
+}
+
+func revisionOf(live *dns.ResourceRecordSet) string {
+	text, _ := json.Marshal(dns.ResourceRecordSet{Name: live.Name, Type: live.Type, Ttl: live.Ttl, Rrdatas: live.Rrdatas}) // plain data
+	return string(text)
+}
+
+func fromRevision(revision string) (*dns.ResourceRecordSet, error) {
+	set := &dns.ResourceRecordSet{ForceSendFields: []string{"Ttl"}}
+	if err := json.Unmarshal([]byte(revision), set); err != nil {
+		return nil, fmt.Errorf("its revision is %w; pass the name as FindNames returned it", expose.ErrInvalid)
+	}
+	return set, nil
+}
+
+func (r records) ChangeName(ctx context.Context, c expose.NameChange) error {
+	what := fmt.Sprintf("change %s in zone %s", c.Name.Name, c.Name.Zone)
+	change, err := changeFor(c)
+	if err != nil {
+		return fmt.Errorf("%s: %w", what, err)
+	}
+	if change == nil {
+		return nil
+	}
+	change, err = call(ctx, r.retry, what, r.api.Changes.Create(r.project, c.Name.Zone, change).Context(ctx).Do)
+	switch {
+	case hasReason(err, "cnameResourceRecordSetConflict") && slices.ContainsFunc(c.Sets, func(s expose.RecordSet) bool { return s.Type == "CNAME" }):
+		return fmt.Errorf("a CNAME cannot share its name with records %w; remove those, or choose another name: %w", expose.ErrNotOwned, err)
+	case isNotFound(err), hasReason(err, "cnameResourceRecordSetConflict"):
+		return lostRace(what, err)
+	}
+	for polls := 0; err == nil && change.Status == "pending"; polls++ {
+		waiting := what + ": wait for change " + change.Id
+		if err := r.retry.pause(ctx, polls, 0); err != nil {
+			return fmt.Errorf("%s: %w", waiting, err)
+		}
+		change, err = call(ctx, r.retry, waiting, r.api.Changes.Get(r.project, c.Name.Zone, change.Id).Context(ctx).Do)
+	}
+	return err
+}
+
+// changeFor returns one atomic change of the sets and their claim, or nil if
+// all is as wanted. The claim is replaced even by its equal, so that the change
+// fails if the name has changed hands.
+func changeFor(c expose.NameChange) (*dns.Change, error) {
+	remove, add := c.Diff()
+	oldClaim, newClaim, err := claims(c)
+	if err != nil {
+		return nil, err
+	}
+	if len(remove)+len(add) == 0 && slices.Equal(oldClaim.Rrdatas, newClaim.Rrdatas) {
+		return nil, nil
+	}
+	change := &dns.Change{}
+	if len(oldClaim.Rrdatas) > 0 {
+		change.Deletions = append(change.Deletions, oldClaim)
+	}
+	if len(newClaim.Rrdatas) > 0 {
+		change.Additions = append(change.Additions, newClaim)
+	}
+	for _, set := range remove {
+		live, err := fromRevision(set.Revision)
+		if err != nil {
+			return nil, err
+		}
+		change.Deletions = append(change.Deletions, live)
+	}
+	for _, set := range add {
+		if set.Alias != (expose.Alias{}) {
+			return nil, fmt.Errorf("an alias record is %w in Cloud DNS; use addresses, or a CNAME below the apex", expose.ErrUnsupported)
+		}
+		change.Additions = append(change.Additions, recordSet(c.Name.Name, set))
+	}
+	return change, nil
+}
+
+// claims returns the ownership record as it is and as it should be. Text that
+// someone has put beside our claim stays.
+func claims(c expose.NameChange) (live, want *dns.ResourceRecordSet, err error) {
+	live = &dns.ResourceRecordSet{}
+	if c.Name.Revision != "" {
+		if live, err = fromRevision(c.Name.Revision); err != nil {
+			return nil, nil, err
+		}
+	}
+	want = &dns.ResourceRecordSet{Name: fqdn(txtmark.Name(c.Name.Name)), Type: "TXT", Ttl: txtmark.TTL, Rrdatas: slices.Clone(live.Rrdatas)}
+	i, value := slices.IndexFunc(want.Rrdatas, isClaim), txtmark.Value(c)
+	switch ours := i >= 0 && c.Name.Claim == c.Mark; {
+	case ours && value == "":
+		want.Rrdatas = slices.Delete(want.Rrdatas, i, i+1)
+	case ours:
+		want.Rrdatas[i] = value
+	case value == "":
+	case len(live.Rrdatas) > 0:
+		return nil, nil, fmt.Errorf("the TXT record %s is %w; remove it, or choose another name", live.Name, expose.ErrNotOwned)
+	default:
+		want.Rrdatas = []string{value}
+	}
+	return live, want, nil
+}
+
+func recordSet(name string, set expose.RecordSet) *dns.ResourceRecordSet {
+	out := &dns.ResourceRecordSet{Name: fqdn(name), Type: string(set.Type), Ttl: int64(set.TTLSeconds), ForceSendFields: []string{"Ttl"}}
+	for _, value := range slices.SortedFunc(slices.Values(set.Values), lbendpoint.Endpoint.Compare) {
+		data := value.String()
+		if _, isName := value.Hostname(); isName {
+			data = fqdn(data)
+		}
+		out.Rrdatas = append(out.Rrdatas, data)
+	}
+	return out
+}
