@@ -89,15 +89,11 @@ func (c *cloud) newResource(prefix, name string, mark expose.Mark) expose.Resour
 }
 
 // allocate never gives an address twice. Once the documentation range is used
-// up, it goes on in the range set aside for benchmarks.
+// up, it goes on above it, so that the addresses still count as public.
 func (c *cloud) allocate(scope expose.Scope, family corev1.IPFamily) netip.Addr {
 	pool := string(cmp.Or(scope, expose.Public)) + string(cmp.Or(family, corev1.IPv4Protocol))
-	addr := c.lastAddr[pool].Next()
-	if addr == netip.AddrFrom4([4]byte{203, 0, 113, 255}) {
-		addr = netip.AddrFrom4([4]byte{198, 18, 0, 1})
-	}
-	c.lastAddr[pool] = addr
-	return addr
+	c.lastAddr[pool] = c.lastAddr[pool].Next()
+	return c.lastAddr[pool]
 }
 
 func (c *cloud) resources() []string {

@@ -73,6 +73,10 @@ func New(o Options) (*Sandbox, error) {
 // Close stops the sandbox. Objects in a real cluster stay.
 func (s *Sandbox) Close() { s.box.Close() }
 
+// NewClient returns a fresh client for the sandbox. Where o is silent, its owner
+// is "sandbox", it polls every 50 ms, and its gates resolve and dial in the sandbox.
+func (s *Sandbox) NewClient(o expose.Options) (*expose.Client, error) { return s.box.NewClient(o) }
+
 // Provider returns the cloud's target and adapters. Its Addresses are also an
 // [expose.Labeler]. What is created with the zero Mark is someone else's.
 func (s *Sandbox) Provider() expose.Provider { return s.box.Provider }
