@@ -209,6 +209,9 @@ func (p *pass) apply(ctx context.Context, d desired) error {
 	}
 	return p.write(ctx, *d.change, func() error {
 		applied, err := p.applyConfig(ctx, d.key, config)
+		if live == nil && errors.Is(err, ErrConflict) {
+			return errRace // Someone created it meanwhile. The server looks at fields before versions.
+		}
 		if err != nil {
 			return err
 		}
