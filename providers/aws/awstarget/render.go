@@ -110,10 +110,11 @@ func (t target) renderFamilies(a map[string]string, in expose.Input) (singleStac
 		if udp {
 			k.natPrefix.Set(a, "on")
 		}
-	case len(in.Spec.IPFamilies) > 0 || standing(in)[k.ipType.Name()] != dualStack:
+	case len(in.Spec.IPFamilies) > 0 && !in.Spec.Adopt || standing(in)[k.ipType.Name()] != dualStack:
 		k.ipType.Set(a, "ipv4")
 	default:
-		// With no family asked for, an annotation's choice of dual stack stands.
+		// The Service's families need not be the load balancer's, so an annotation
+		// that chose dual stack stands.
 		k.ipType.Set(a, dualStack)
 	}
 	if slices.ContainsFunc(ports, func(p expose.Port) bool { _, ok := tcpTwin(ports, p); return ok }) {

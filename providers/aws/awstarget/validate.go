@@ -103,8 +103,8 @@ func tcpTwin(ports []expose.Port, p expose.Port) (expose.Port, bool) {
 // because the cluster gave the Service an IPv6 address by default.
 func wantsIPv6(in expose.Input) bool {
 	families := in.Spec.IPFamilies
-	if len(families) == 0 && in.Live != nil {
-		families = in.Live.Spec.IPFamilies
+	if len(families) == 0 && in.Live != nil && len(in.Live.Spec.IPFamilies) > 0 {
+		families = in.Live.Spec.IPFamilies[:1]
 	}
 	return slices.Contains(families, corev1.IPv6Protocol)
 }
@@ -168,7 +168,7 @@ func (t target) validateStaticIP(in expose.Input) error {
 	}
 	for _, addr := range static.Addresses {
 		if !addr.Is4() {
-			return t.unsupported("static address "+addr.String(), "only IPv4 addresses can be fixed; a DNS name gets IPv6 ones too")
+			return t.unsupported("static address "+addr.String(), "only IPv4 addresses can be fixed; a name with DNS.Alias follows the IPv6 ones")
 		}
 	}
 	return nil

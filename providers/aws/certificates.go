@@ -1,0 +1,173 @@
+package aws
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/service/acm"
+	"github.com/aws/aws-sdk-go-v2/service/acm/types"
+
+	"github.com/lbkit/lbkit/expose"
+)
+
+// certificates are certificates in ACM.
+type certificates struct {
+	client *acm.Client
+	region string
+	pace   pacer
+	// tagged holds the name and mark last seen on each ARN. It only ever rules a
+	// certificate out: a match is read again before it is returned.
+	tagged cache[string, expose.Resource]
+}
+
+func (c *certificates) FindCertificates(ctx context.Context, q expose.Query) ([]expose.Certificate, error) {
+	if q.ID != "" {
+		return c.findByARN(ctx, q.ID)
+	}
+	var found []expose.Certificate
+	// Unless key types are named, ACM lists only RSA keys of up to 2048 bits.
+	pages := acm.NewListCertificatesPaginator(c.client, &acm.ListCertificatesInput{
+		Includes: &types.Filters{KeyTypes: keyTypes()}, MaxItems: aws.Int32(1000),
+	})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, fail(err, "list the certificates of ACM in %s", c.region)
+		}
+		for _, summary := range page.CertificateSummaryList {
+			certificate, ok, err := c.match(ctx, q, summary)
+			if err != nil {
+				return nil, err
+			}
+			if ok {
+				found = append(found, certificate)
+			}
+		}
+	}
+	return found, nil
+}
+
+func keyTypes() []types.KeyAlgorithm {
+	return []types.KeyAlgorithm{
+		types.KeyAlgorithmRsa1024, types.KeyAlgorithmRsa2048, types.KeyAlgorithmRsa3072, types.KeyAlgorithmRsa4096,
+		types.KeyAlgorithmEcPrime256v1, types.KeyAlgorithmEcSecp384r1, types.KeyAlgorithmEcSecp521r1,
+	}
+}
+
+// match reports whether the query selects a listed certificate. ACM cannot filter
+// by tag, so each imported one costs a request until its tags are known.
+func (c *certificates) match(ctx context.Context, q expose.Query, s types.CertificateSummary) (expose.Certificate, bool, error) {
+	id := aws.ToString(s.CertificateArn)
+	if known, ok := c.tagged.get(id); ok && !q.Selects(known) || s.Type != "" && s.Type != types.CertificateTypeImported {
+		return expose.Certificate{}, false, nil
+	}
+	resource, exists, err := c.tags(ctx, id)
+	if !exists {
+		return expose.Certificate{}, false, err
+	}
+	resource.InUse, resource.Created = aws.ToBool(s.InUse), firstTime(s.CreatedAt, s.ImportedAt)
+	// The tags of a new certificate may yet be missing from reads.
+	if resource.Name != "" || time.Since(resource.Created) > time.Minute {
+		c.tagged.put(id, resource)
+	}
+	certificate := expose.Certificate{Resource: resource, NotAfter: aws.ToTime(s.NotAfter)}
+	if !aws.ToBool(s.HasAdditionalSubjectAlternativeNames) {
+		certificate.DNSNames = s.SubjectAlternativeNameSummaries
+	}
+	return certificate, q.Selects(resource), nil
+}
+
+func firstTime(preferred, other *time.Time) time.Time {
+	if preferred != nil {
+		return *preferred
+	}
+	return aws.ToTime(other)
+}
+
+func (c *certificates) tags(ctx context.Context, id string) (resource expose.Resource, exists bool, err error) {
+	out, err := c.client.ListTagsForCertificate(ctx, &acm.ListTagsForCertificateInput{CertificateArn: &id})
+	if hasCode(err, "ResourceNotFoundException") {
+		return resource, false, nil
+	}
+	if err != nil {
+		return resource, false, fail(err, "read the tags of certificate %s", id)
+	}
+	tags := map[string]string{}
+	for _, tag := range out.Tags {
+		tags[aws.ToString(tag.Key)] = aws.ToString(tag.Value)
+	}
+	return resourceOf(id, tags), true, nil
+}
+
+func (c *certificates) findByARN(ctx context.Context, id string) ([]expose.Certificate, error) {
+	switch parsed, err := arn.Parse(id); {
+	case parsed.Service == "iam":
+		return nil, fmt.Errorf("looking up certificate %s is %w: it is in IAM, not in ACM", id, expose.ErrUnsupported)
+	case err != nil || parsed.Service != "acm" || !strings.HasPrefix(parsed.Resource, "certificate/"):
+		return nil, nil //nolint:nilerr // What is no certificate's ARN matches nothing.
+	case parsed.Region != c.region:
+		return nil, fmt.Errorf("certificate %s is %w here: a load balancer in %s takes only certificates of its own region", id, expose.ErrInvalid, c.region)
+	}
+	out, err := c.client.DescribeCertificate(ctx, &acm.DescribeCertificateInput{CertificateArn: &id})
+	if hasCode(err, "ResourceNotFoundException") {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fail(err, "read certificate %s", id)
+	}
+	detail := out.Certificate
+	// An expired one is told by its NotAfter.
+	if detail.Status != types.CertificateStatusIssued && detail.Status != types.CertificateStatusExpired {
+		return nil, fmt.Errorf("certificate %s is %w: its status is %s; use one that has been issued", id, expose.ErrInvalid, detail.Status)
+	}
+	resource, exists, err := c.tags(ctx, id)
+	if !exists {
+		return nil, err
+	}
+	resource.InUse, resource.Created = len(detail.InUseBy) > 0, firstTime(detail.CreatedAt, detail.ImportedAt)
+	return []expose.Certificate{{Resource: resource, DNSNames: detail.SubjectAlternativeNames, NotAfter: aws.ToTime(detail.NotAfter)}}, nil
+}
+
+func (c *certificates) UploadCertificate(ctx context.Context, req expose.CertificateRequest) (expose.Certificate, error) {
+	find := func() ([]expose.Certificate, error) {
+		found, err := c.FindCertificates(ctx, expose.Query{Name: req.Name})
+		return slices.DeleteFunc(found, func(f expose.Certificate) bool { return f.Mark != req.Mark }), err
+	}
+	certificate, err := createOnce(ctx, c.pace, func() (expose.Certificate, error) { return c.upload(ctx, req) }, find,
+		func(x, y expose.Certificate) bool { return x.ID == y.ID })
+	if err != nil {
+		return expose.Certificate{}, fail(err, "import certificate %q into ACM in %s", req.Name, c.region)
+	}
+	return certificate, nil
+}
+
+func (c *certificates) upload(ctx context.Context, req expose.CertificateRequest) (expose.Certificate, error) {
+	in := &acm.ImportCertificateInput{Certificate: req.Leaf, PrivateKey: req.Key}
+	if len(req.Chain) > 0 { // An empty chain is refused; an absent one is not.
+		in.CertificateChain = req.Chain
+	}
+	for key, value := range inOrder(tagsFor(req.Name, req.Mark)) {
+		in.Tags = append(in.Tags, types.Tag{Key: &key, Value: &value})
+	}
+	out, err := c.client.ImportCertificate(ctx, in, func(o *acm.Options) {
+		o.Retryer = c.pace.once()
+		o.ClientLogMode.ClearRequestWithBody() // The body holds the key.
+	})
+	if err != nil {
+		return expose.Certificate{}, err
+	}
+	return expose.Certificate{Resource: expose.Resource{ID: aws.ToString(out.CertificateArn), Name: req.Name, Mark: req.Mark}}, nil
+}
+
+func (c *certificates) DeleteCertificate(ctx context.Context, certificate expose.Certificate) error {
+	_, err := c.client.DeleteCertificate(ctx, &acm.DeleteCertificateInput{CertificateArn: &certificate.ID})
+	if err != nil && !hasCode(err, "ResourceNotFoundException") {
+		return fail(err, "delete certificate %s", certificate.ID)
+	}
+	return nil
+}
