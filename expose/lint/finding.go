@@ -2,12 +2,14 @@ package lint
 
 import (
 	"cmp"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	"sigs.k8s.io/yaml"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/lbkit/lbkit/internal/safetext"
 )
@@ -142,13 +144,31 @@ func (f Fix) yaml(under string) string {
 		put(root, strings.Split(cmp.Or(under, "metadata")+".annotations", "."), f.Annotations)
 	}
 	if len(root) > 0 {
-		text, err := yaml.Marshal(root)
+		text, err := toYAML(root)
 		if err != nil {
-			text = []byte("# The fix cannot be written as YAML: " + safetext.Line(err.Error()))
+			text = "# The fix cannot be written as YAML: " + safetext.Line(err.Error())
 		}
-		lines = append(lines, safetext.Lines(strings.TrimSuffix(string(text), "\n")))
+		lines = append(lines, safetext.Lines(strings.TrimSuffix(text, "\n")))
 	}
 	return strings.Join(lines, "\n")
+}
+
+// toYAML honours JSON tags, and indents as kubectl does.
+func toYAML(v any) (string, error) {
+	data, err := json.Marshal(v)
+	if err != nil {
+		return "", err
+	}
+	var plain any
+	if err := json.Unmarshal(data, &plain); err != nil {
+		return "", err
+	}
+	var text strings.Builder
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	encoder.CompactSeqIndent()
+	err = errors.Join(encoder.Encode(plain), encoder.Close())
+	return text.String(), err
 }
 
 func put(m map[string]any, path []string, value any) {

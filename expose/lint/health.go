@@ -29,7 +29,7 @@ func (p path) health(siblings []path) []Finding {
 		return nil
 	}
 	d := protocolDoubt(p.Check, port)
-	if d.why == "" && p.Check.Protocol.IsHTTP() {
+	if d.why == "" && p.Check.Protocol.IsHTTP() && !p.chosen() {
 		d = p.requestDoubt(port, siblings)
 	}
 	if d.why == "" {
@@ -90,7 +90,7 @@ func (p path) requestDoubt(port podPort, siblings []path) doubt {
 	if !speaksHTTP && port.number == p.target.number && !looksHTTP(p.port, port) && p.borrowed(siblings) {
 		return doubt{port.ready != nil, "that is the request of another port's probe, and nothing says that this port speaks HTTP"}
 	}
-	if p.Check.Lenient || p.front.renderedByUs() {
+	if p.Check.Lenient {
 		return doubt{}
 	}
 	// "/" is every controller's default, and rarely a choice.
@@ -156,8 +156,8 @@ func rawProtocol(port podPort) string {
 	}[port.number]
 }
 
-// renderedByUs reports whether lbkit wrote the object. Its check then differs
-// from the probe only where a Spec chose one.
-func (o *Object) renderedByUs() bool {
-	return o.source.Labels["app.kubernetes.io/managed-by"] == "lbkit"
+// chosen reports whether expose.Render wrote this port's check from the Spec's
+// own, so that it is meant to differ from the probe.
+func (p path) chosen() bool {
+	return slices.Contains(strings.Split(p.service.Annotations["lbkit/own-checks"], ","), fmt.Sprintf("%d/TCP", p.Port))
 }

@@ -12,16 +12,16 @@ import (
 // A path is a listener, followed to the pods.
 type path struct {
 	Listener
-	front, service *Object
-	port           corev1.ServicePort
-	at             Place // of the port
-	pods           []*corev1.Pod
-	target         podPort
+	service *Object
+	port    corev1.ServicePort
+	at      Place // of the port
+	pods    []*corev1.Pod
+	target  podPort
 }
 
 func pathsOf(front *Object, listeners []Listener) (paths []path) {
 	for _, listener := range listeners {
-		p := path{Listener: listener, front: front, service: cmp.Or(listener.Backend, front)}
+		p := path{Listener: listener, service: cmp.Or(listener.Backend, front)}
 		i := p.service.tcpPort(listener.Port)
 		if i < 0 {
 			continue
