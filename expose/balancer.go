@@ -30,7 +30,7 @@ func (p *pass) planBalancer(ctx context.Context) ([]step, error) {
 	} else {
 		p.setBalancer(live)
 		change.Action = ActionUpdate
-		if ids := p.addressIDs(); !containsAll(live.AddressIDs, ids) {
+		if ids := idsOf(p.in.Prepared.Addresses); !containsAll(live.AddressIDs, ids) {
 			change.Impact = NeedsRecreate
 			change.Edits = []Edit{{Field: "addresses", From: strings.Join(live.AddressIDs, ","), To: strings.Join(ids, ","), Impact: NeedsRecreate}}
 		} else if !live.Unfinished {
@@ -48,7 +48,7 @@ func (p *pass) ensureBalancer(ctx context.Context) error {
 		return err
 	case made.Mark != request.Mark:
 		return notOwned("it", made.Mark, "delete that load balancer, or expose under another name")
-	case !containsAll(made.AddressIDs, p.addressIDs()):
+	case !containsAll(made.AddressIDs, idsOf(p.in.Prepared.Addresses)):
 		return fmt.Errorf("another caller created it first, with other addresses: %w", ErrTransient)
 	}
 	p.setBalancer(made)
@@ -66,12 +66,4 @@ func (p *pass) setBalancer(b Balancer) {
 		return p.in.Spec.Scope != Public || !slices.Contains(families, familyOf(a))
 	})
 	p.in.Prepared.Balancer = &b
-}
-
-func (p *pass) addressIDs() []string {
-	var ids []string
-	for _, a := range p.in.Prepared.Addresses {
-		ids = append(ids, a.ID)
-	}
-	return ids
 }

@@ -79,6 +79,8 @@ type remover struct {
 	inv                        inventory
 	namesGone, inventoryListed bool
 	waiting                    string
+	// The IDs that the one search by mark has found, or nil before it.
+	addressIDs, certificateIDs []string
 }
 
 func (c *Client) newDeletion(key types.NamespacedName, opts []Option) *remover {

@@ -115,11 +115,16 @@ func (p *pass) aliases(name Name) []RecordSet {
 // recordSets returns what the name must hold for the load balancer last observed.
 func (p *pass) recordSets(name Name) ([]RecordSet, error) {
 	var sets []RecordSet
-	if name.Apex || p.in.Spec.DNS.Alias {
+	addrs := p.recordAddrs()
+	// Where only some families have fixed addresses, only an alias can serve them all.
+	partial := len(addrs) > 0 && slices.ContainsFunc(p.in.forTarget().Spec.IPFamilies, func(family corev1.IPFamily) bool {
+		return !slices.ContainsFunc(addrs, func(a netip.Addr) bool { return familyOf(a) == family })
+	})
+	if name.Apex || p.in.Spec.DNS.Alias || partial {
 		sets = p.aliases(name)
 	}
 	if len(sets) == 0 {
-		for _, addr := range p.recordAddrs() {
+		for _, addr := range addrs {
 			value := lbendpoint.FromAddr(addr)
 			i := slices.IndexFunc(sets, func(s RecordSet) bool { return s.Type == value.RecordType() })
 			if i < 0 {

@@ -266,7 +266,7 @@ func (p *pass) finish(ctx context.Context) (Status, error) {
 		err := inOrder(
 			func() error { return p.name(ctx, &s) },
 			func() error { return p.publish(ctx) },
-			func() error { return p.applyLate(ctx, &s) },
+			func() error { return p.awaitCertificates(ctx, &s) },
 			func() error { return p.releaseDoubles(ctx) },
 			func() error { return p.deleteRetired(ctx, &s) },
 			func() error {
@@ -308,15 +308,21 @@ func (p *pass) name(ctx context.Context, s *Status) error {
 	return nil
 }
 
-func (p *pass) applyLate(ctx context.Context, s *Status) error {
+// awaitCertificates asks cert-manager, now that the names exist, and holds the
+// status until it and the cloud have issued what they were asked for.
+func (p *pass) awaitCertificates(ctx context.Context, s *Status) error {
+	awaiter, awaits := p.provider.Target.(Awaiter)
 	for _, d := range p.desired {
-		if !d.late() {
-			continue
+		if d.late() {
+			if err := p.apply(ctx, d); err != nil {
+				return err
+			}
+			awaitIssue(d.key, p.live[d.key], s)
+		} else if awaits && d.key.Kind != string(KindService) {
+			if what := awaiter.Awaiting(p.live[d.key]); what != "" {
+				s.hold(ReasonCertPending, "%s", what)
+			}
 		}
-		if err := p.apply(ctx, d); err != nil {
-			return err
-		}
-		awaitIssue(d.key, p.live[d.key], s)
 	}
 	return nil
 }

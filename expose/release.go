@@ -58,21 +58,11 @@ func (d *remover) removeCertificates(ctx context.Context) (held []string, err er
 	if d.provider.Certificates == nil {
 		return nil, nil
 	}
-	found, err := d.provider.Certificates.FindCertificates(ctx, Query{Mark: d.mark})
+	found, err := search(ctx, d.provider.Certificates.FindCertificates, d.mark, &d.certificateIDs, d.inv.Certificates)
 	if err = d.optional(err, "certificates", len(d.inv.Certificates) > 0); err != nil {
 		return nil, err
 	}
-	for _, id := range d.inv.Certificates { // A search can lag.
-		if slices.ContainsFunc(found, func(c Certificate) bool { return c.ID == id }) {
-			continue
-		}
-		more, err := d.provider.Certificates.FindCertificates(ctx, Query{ID: id})
-		if err != nil {
-			return nil, fmt.Errorf("find certificate %s: %w", id, err)
-		}
-		found = append(found, more...)
-	}
-	return removeFree(ctx, KindCertificate, marked(found, d.mark), d.deleteCertificate)
+	return removeFree(ctx, KindCertificate, found, d.deleteCertificate)
 }
 
 func (d *remover) removeAddresses(ctx context.Context) (held []string, err error) {
@@ -85,11 +75,42 @@ func (d *remover) removeAddresses(ctx context.Context) (held []string, err error
 	if d.provider.Addresses == nil {
 		return nil, nil
 	}
-	found, err := d.provider.Addresses.FindAddresses(ctx, Query{Mark: d.mark})
+	found, err := search(ctx, d.provider.Addresses.FindAddresses, d.mark, &d.addressIDs, nil)
 	if err != nil {
 		return nil, fmt.Errorf("find addresses: %w", err)
 	}
-	return removeFree(ctx, KindAddress, marked(found, d.mark), d.releaseAddress)
+	return removeFree(ctx, KindAddress, found, d.releaseAddress)
+}
+
+// search returns what bears the mark. The inventory is not enough, because a call
+// may have died between making a thing and listing it; nor is the search, which
+// can lag. It is made once, and later rounds ask for what it found by ID.
+func search[T owned](ctx context.Context, find func(context.Context, Query) ([]T, error), mark Mark, known *[]string, listed []string) ([]T, error) {
+	var found []T
+	var err error
+	if *known == nil {
+		if found, err = find(ctx, Query{Mark: mark}); err != nil {
+			return nil, err
+		}
+	}
+	for _, id := range without(union(*known, listed), idsOf(found)) {
+		more, err := find(ctx, Query{ID: id})
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, more...)
+	}
+	found = marked(found, mark)
+	*known = idsOf(found)
+	return found, nil
+}
+
+func idsOf[T owned](items []T) []string {
+	ids := make([]string, len(items))
+	for i, item := range items {
+		ids[i] = item.resource().ID
+	}
+	return ids
 }
 
 // removeFree removes what is not in use, and names the rest.

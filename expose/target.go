@@ -36,6 +36,14 @@ type Target interface {
 	Impact(e Edit) Impact
 }
 
+// Awaiter is implemented by a [Target] that renders an object which takes time to
+// become usable, such as a certificate that the cloud issues.
+type Awaiter interface {
+	// Awaiting is given each live object of [Objects].Others once the DNS records
+	// are written. It says what that object still waits for, or returns "".
+	Awaiting(Object) string
+}
+
 // Object is a Kubernetes object. A Target gets a *corev1.Service, a
 // *networkingv1.Ingress, or an *unstructured.Unstructured for other kinds.
 type Object interface {
