@@ -75,6 +75,7 @@ func TestValidateRefuses(t *testing.T) {
 	}{
 		{"PROXY protocol", func(in *expose.Input) { in.Spec.ProxyProtocol = true }, expose.ErrUnsupported, "Local"},
 		{"public SCTP", func(in *expose.Input) { in.Spec.Ports = []expose.Port{{Port: 9, Protocol: corev1.ProtocolSCTP}} }, expose.ErrUnsupported, "internal"},
+		{"alias without a static address", func(in *expose.Input) { in.Spec.DNS = &expose.DNS{Alias: true} }, expose.ErrUnsupported, "staticIP"},
 		{"label with a domain", func(in *expose.Input) { in.Spec.DNS = label("web.example") }, expose.ErrInvalid, "without the domain"},
 		{"label in upper case", func(in *expose.Input) { in.Spec.DNS = label("Web") }, expose.ErrInvalid, "lower-case"},
 		{"short label", func(in *expose.Input) { in.Spec.DNS = label("ab") }, expose.ErrInvalid, "3 to 63"},

@@ -40,6 +40,9 @@ func checkFeatures(in expose.Input) error {
 		return unsupported("the load balancer sends no PROXY header, except to clients of a private link service; " +
 			"set trafficPolicy Local to keep client addresses")
 	}
+	if dns := in.Spec.DNS; dns != nil && dns.Alias && (in.Spec.StaticIP == nil || in.Spec.Scope == expose.Internal) {
+		return unsupported("an alias record needs a static public address to point at; ask for a staticIP, or leave dns.alias out")
+	}
 	for _, p := range in.Spec.Ports {
 		if p.TLS != nil && p.TLS.At == expose.AtLoadBalancer {
 			return unsupported("port %d: the load balancer passes packets through and cannot end TLS; "+
