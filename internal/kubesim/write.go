@@ -124,7 +124,7 @@ func (s *Server) apply(req *request, old *entry, body []byte) (*entry, error) {
 	} else if err := s.authorize(req, "create"); err != nil {
 		return nil, err
 	} else if uid := config.GetUID(); uid != "" {
-		return nil, req.conflict(fmt.Sprintf("uid mismatch: the provided object specified UID %s, and no existing object was found", uid))
+		return nil, req.conflict(fmt.Sprintf("uid mismatch: the provided object specified uid %s, and no existing object was found", uid))
 	}
 	fields, err := req.store.manager(req.subresource)
 	if err != nil {
