@@ -1,0 +1,114 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/lbkit/lbkit/expose"
+)
+
+func (a *app) deleteCommand() *cobra.Command {
+	var f clusterFlags
+	var release bool
+	cmd := &cobra.Command{
+		Use:     "delete NAME --target TARGET --owner OWNER",
+		Short:   "Remove an exposure: its names, its objects and its certificates",
+		Example: "  lbkit delete -n shop web-public --target hetzner --owner prod-eu --release",
+		Args:    cobra.ExactArgs(1),
+		RunE:    func(cmd *cobra.Command, args []string) error { return a.delete(cmd.Context(), args[0], &f, release) },
+	}
+	a.bindCluster(cmd, &f)
+	f.bindOwner(cmd)
+	f.bindWrites(cmd)
+	cmd.Flags().BoolVar(&release, "release", false, "also give up the addresses that lbkit reserved; they cannot be had back")
+	require(cmd, "owner")
+	return cmd
+}
+
+func (a *app) delete(ctx context.Context, name string, f *clusterFlags, release bool) error {
+	if name == "" || strings.Contains(name, "/") {
+		return usagef("%q is not the name of an exposure; give the name alone, and its namespace with -n", name)
+	}
+	client, namespace, err := a.connect(ctx, f, true)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := f.deadline(ctx)
+	defer cancel()
+	call, opts := client.ReconcileDelete, []expose.Option{expose.Allow(f.allow), a.progress()}
+	if f.wait {
+		call = client.Delete
+	}
+	if release {
+		opts = append(opts, expose.Release())
+	}
+	key := types.NamespacedName{Namespace: namespace, Name: name}
+	removal, err := call(ctx, key, opts...)
+	if err != nil && len(removal.Changes) == 0 {
+		return a.refused(err)
+	}
+	return errors.Join(a.print(removal, func(p *page) {
+		if removal.Done && len(removal.Changes) == 0 {
+			p.line("%s: nothing to delete", key)
+		} else {
+			p.line("%s: %s", key, removal)
+		}
+		p.notes(removal.Notes)
+	}), err)
+}
+
+func (a *app) orphansCommand() *cobra.Command {
+	var f clusterFlags
+	cmd := &cobra.Command{
+		Use:     "orphans --target TARGET --owner OWNER",
+		Short:   "List the cloud resources of an owner that no exposure uses",
+		Example: "  lbkit orphans --target aws-nlb-ip --owner prod-eu",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.orphans(cmd.Context(), &f) },
+	}
+	a.bindCluster(cmd, &f)
+	f.bindOwner(cmd)
+	require(cmd, "owner")
+	return cmd
+}
+
+func (a *app) orphans(ctx context.Context, f *clusterFlags) error {
+	client, _, err := a.connect(ctx, f, true)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := f.deadline(ctx)
+	defer cancel()
+	all, err := client.Orphans(ctx)
+	if err != nil {
+		return err
+	}
+	type aged struct {
+		expose.Orphan
+		AgeSeconds int64 `json:"ageSeconds,omitempty"`
+	}
+	orphans := []aged{}
+	for _, o := range all {
+		if a.namespace == "" || o.Mark.Namespace == a.namespace {
+			orphans = append(orphans, aged{o, int64(o.Age / time.Second)})
+		}
+	}
+	return a.print(orphans, func(p *page) {
+		for _, o := range orphans {
+			age := "unknown"
+			if !o.Created.IsZero() {
+				age = duration.HumanDuration(o.Age)
+			}
+			p.line("%s %s, made for %s/%s, age %s, ID %s", o.Kind, o.Name, o.Mark.Namespace, o.Mark.Name, age, o.ID)
+		}
+		if len(orphans) == 0 {
+			p.line("no orphans")
+		}
+	})
+}

@@ -1,0 +1,137 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lbkit/lbkit/expose"
+	"github.com/lbkit/lbkit/internal/manifest"
+)
+
+func (a *app) renderCommand() *cobra.Command {
+	var flags specFlags
+	cmd := &cobra.Command{
+		Use:     "render -f PATH --target TARGET [--service NAME | --spec PATH]",
+		Short:   "Print a Service as a load balancer, with its health checks and whatever else the target needs",
+		Example: "  lbkit render -f app.yaml --service web --target aws-nlb-ip | kubectl apply -f -",
+		Args:    cobra.NoArgs,
+		RunE:    func(*cobra.Command, []string) error { return a.render(&flags) },
+	}
+	a.bindFiles(cmd)
+	a.bindTarget(cmd)
+	flags.bind(cmd, "the Service's own, which is then edited")
+	require(cmd, "target")
+	cmd.MarkFlagsOneRequired("filename", "spec")
+	return cmd
+}
+
+func (a *app) render(flags *specFlags) error {
+	set, err := a.read()
+	if err != nil {
+		return err
+	}
+	spec, err := a.specToRender(set, flags)
+	if err != nil {
+		return err
+	}
+	source := findService(set, spec.Namespace, cmp.Or(spec.From, spec.Name))
+	in, err := expose.Resolve(spec, source, set.Pods())
+	if err != nil {
+		return err
+	}
+	target, _ := a.target()
+	rendered, err := expose.Render(target, in)
+	if err != nil {
+		if spec.StaticIP != nil {
+			err = fmt.Errorf("%w (render calls no cloud; to have a static IP reserved or looked up, use apply)", err)
+		}
+		return err
+	}
+	if source != nil && source.Name == spec.Name && spec.Selector == nil {
+		if rendered.Service, err = a.edited(source, spec, rendered); err != nil {
+			return err
+		}
+	}
+	for _, check := range rendered.Checks {
+		for _, note := range check.Notes {
+			a.say("note: %s is %s: %s", portName(check), check.Fidelity, note.Message)
+		}
+	}
+	list, err := rendered.List()
+	if err != nil {
+		return err
+	}
+	return a.print(list, nil)
+}
+
+// specToRender keeps what a Service already asks for, unless a flag says
+// otherwise, so that rendering it never opens it wider.
+func (a *app) specToRender(set *manifest.Set, flags *specFlags) (expose.Spec, error) {
+	if flags.file != "" {
+		return a.readSpec(flags.file, metav1.NamespaceDefault)
+	}
+	svc, err := a.chooseService(set, flags.service)
+	if err != nil {
+		return expose.Spec{}, err
+	}
+	spec := flags.forService(svc.Namespace, svc.Name, svc.Name)
+	spec.TrafficPolicy = cmp.Or(spec.TrafficPolicy, svc.Spec.ExternalTrafficPolicy)
+	if len(spec.IPFamilies) == 0 {
+		spec.IPFamilies = svc.Spec.IPFamilies
+	}
+	ranges := cmp.Or(strings.Join(svc.Spec.LoadBalancerSourceRanges, ","), svc.Annotations[corev1.AnnotationLoadBalancerSourceRangesKey])
+	if len(spec.SourceRanges) == 0 && ranges != "" {
+		if err := appendTo(&spec.SourceRanges, netip.ParsePrefix)(ranges); err != nil {
+			return spec, fmt.Errorf("the source ranges of Service %q: %w", qualified(svc), err)
+		}
+	}
+	return spec, nil
+}
+
+// edited returns the user's own Service with the rendered one merged in, less
+// what only a server may set.
+func (a *app) edited(source *corev1.Service, spec expose.Spec, rendered expose.Rendered) (*corev1.Service, error) {
+	svc := source.DeepCopy()
+	rendered.Mutate(svc)
+	if rendered.Service.Spec.Type == corev1.ServiceTypeLoadBalancer {
+		if err := checkEdit(svc, rendered.Service); err != nil {
+			return nil, fmt.Errorf("editing Service %q is not possible: %w; render a second Service with --name", qualified(svc), err)
+		}
+	} else if svc.Spec.Type == corev1.ServiceTypeLoadBalancer {
+		a.say("note: Service %s stays of type LoadBalancer, and so keeps a load balancer of its own beside the rendered one", qualified(svc))
+	}
+	if len(spec.IPFamilies) == 0 {
+		svc.Spec.IPFamilyPolicy = source.Spec.IPFamilyPolicy
+	}
+	for _, key := range slices.Sorted(maps.Keys(rendered.Service.Annotations)) {
+		if old, had := source.Annotations[key]; had && old != svc.Annotations[key] {
+			a.say("note: the annotation %s of Service %s gets a new value", key, qualified(svc))
+		}
+	}
+	delete(svc.Annotations, corev1.LastAppliedConfigAnnotation)
+	svc.ObjectMeta = metav1.ObjectMeta{Namespace: svc.Namespace, Name: svc.Name, Labels: svc.Labels, Annotations: svc.Annotations}
+	return svc, nil
+}
+
+// checkEdit refuses a merged Service that would not be the load balancer that
+// was rendered.
+func checkEdit(merged, want *corev1.Service) error {
+	class := func(svc *corev1.Service) string { return *cmp.Or(svc.Spec.LoadBalancerClass, new("")) }
+	switch {
+	case merged.Spec.ClusterIP == corev1.ClusterIPNone:
+		return fmt.Errorf("it is headless, and so cannot be of type %s", want.Spec.Type)
+	case len(merged.Spec.Ports) > len(want.Spec.Ports):
+		return fmt.Errorf("all its %d ports would be exposed, not only the chosen ones", len(merged.Spec.Ports))
+	case class(merged) != class(want):
+		return fmt.Errorf("its load balancer class is %q, and the target needs %q", class(merged), class(want))
+	}
+	return nil
+}
