@@ -2,6 +2,7 @@ package hetznertarget
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +13,10 @@ import (
 )
 
 func (t target) Render(in expose.Input) (expose.Objects, error) {
+	if err := checkHandover(in); err != nil {
+		return expose.Objects{}, err
+	}
+	in.Spec.IPFamilies = askedFamilies(in)
 	a := map[string]string{}
 	t.renderBalancer(a, in)
 	t.renderAddresses(a, in)
@@ -21,6 +26,18 @@ func (t target) Render(in expose.Input) (expose.Objects, error) {
 	}
 	// The load balancer speaks IPv4 to the nodes, whatever its clients speak.
 	return expose.Objects{Annotations: a, SingleStack: true}, nil
+}
+
+// checkHandover refuses to name our load balancer in a Service that already has
+// another: the controller would try to rename that one, and never switch.
+func checkHandover(in expose.Input) error {
+	b, live := in.Prepared.Balancer, in.Live
+	if b == nil || live == nil || len(live.Status.LoadBalancer.Ingress) == 0 ||
+		name.Or(live.Annotations, "") == b.Name || expose.MarkFromTags(live.Labels) == in.Mark() {
+		return nil
+	}
+	return fmt.Errorf("giving Service %s the prepared addresses %w: the controller has already made it one, and never switches; "+
+		"delete the Service and install it again, or use adopt and do without a staticIP", in.Spec.Key(), expose.ErrNeedsRecreate)
 }
 
 func (t target) renderBalancer(a map[string]string, in expose.Input) {

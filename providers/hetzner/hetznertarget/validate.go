@@ -14,6 +14,7 @@ import (
 )
 
 func (t target) Validate(in expose.Input) (expose.Needs, error) {
+	in.Spec.IPFamilies = askedFamilies(in)
 	err := cmp.Or(t.validateSettings(in.Spec), validateAddresses(in.Spec), t.validatePorts(in), validateTLS(in.Spec), validateLive(in))
 	if err != nil {
 		return expose.Needs{}, err
@@ -42,6 +43,15 @@ func balancerName(m expose.Mark) string {
 	sum := sha256.Sum256([]byte(m.Owner + "/" + m.Namespace + "/" + m.Name))
 	words := m.Namespace + "-" + m.Name
 	return fmt.Sprintf("lbkit-%s-%x", strings.TrimRight(words[:min(len(words), readable)], "-"), sum[:8])
+}
+
+// askedFamilies leaves out what an adopted Service has anyway. Its families are
+// those of its cluster IP, and say nothing of the load balancer's.
+func askedFamilies(in expose.Input) []corev1.IPFamily {
+	if in.Spec.Adopt && in.Live != nil && slices.Equal(in.Spec.IPFamilies, in.Live.Spec.IPFamilies) {
+		return nil
+	}
+	return in.Spec.IPFamilies
 }
 
 func wantsIPv6(spec expose.Spec) bool { return slices.Contains(spec.IPFamilies, corev1.IPv6Protocol) }
