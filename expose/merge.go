@@ -19,7 +19,11 @@ func (r Rendered) Mutate(svc *corev1.Service) {
 	before := slices.Clone(svc.Spec.Ports)
 	last, _ := readStored[addition](svc, keyMerged)
 	last.remove(svc)
-	part, added := contribute(r.Service, svc)
+	whole := r.Service.DeepCopy()
+	if len(whole.Spec.IPFamilies) == 0 && !slices.Contains(last.Fields, "ipFamilyPolicy") {
+		whole.Spec.IPFamilyPolicy = nil // Off is written only to undo what an earlier call turned on.
+	}
+	part, added := contribute(whole, svc)
 
 	for key, value := range part.Annotations {
 		metav1.SetMetaDataAnnotation(&svc.ObjectMeta, key, value)
@@ -39,7 +43,12 @@ func (r Rendered) Mutate(svc *corev1.Service) {
 			field.copy(&svc.Spec, &part.Spec)
 		}
 	}
-	want := r.Service.Spec.DeepCopy()
+	want := whole.Spec
+	for _, port := range want.Ports {
+		if port.AppProtocol != nil {
+			svc.Spec.Ports[findPort(svc.Spec.Ports, keyOf(port.Port, port.Protocol))].AppProtocol = port.AppProtocol
+		}
+	}
 	if len(svc.Spec.Selector) == 0 {
 		svc.Spec.Selector = want.Selector
 	}

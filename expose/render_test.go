@@ -62,7 +62,11 @@ func TestMutateAddsAndTakesBack(t *testing.T) {
 		return svc
 	}
 	theirs := w.theirService("theirs", map[string]string{"theirs": "x"})
+	theirs.Spec.IPFamilyPolicy = new(corev1.IPFamilyPolicyPreferDualStack)
 	grown := mutate(theirs, large)
+	if got := *grown.Spec.IPFamilyPolicy; got != corev1.IPFamilyPolicyPreferDualStack {
+		t.Errorf("their family policy became %s", got)
+	}
 	if len(grown.Spec.Ports) != 2 || len(grown.Spec.LoadBalancerSourceRanges) != 1 || grown.Annotations["extra"] != "1" || grown.Annotations["theirs"] != "x" {
 		t.Fatalf("merged: %v", grown)
 	}

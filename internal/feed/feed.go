@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/klog/v2"
 
 	"github.com/lbkit/lbkit/internal/kube"
 )
@@ -139,7 +140,8 @@ type feed struct {
 
 func start(src Source, selector string) *feed {
 	// The watch outlives the subscriber that started it, so it has its own context.
-	ctx, stop := context.WithCancel(context.Background())
+	// Its logger discards, or client-go would print when a list is cut off.
+	ctx, stop := context.WithCancel(klog.NewContext(context.Background(), klog.Logger{}))
 	f := &feed{src: src, selector: selector, stop: stop, done: make(chan struct{}), subscribers: map[string][]*Subscription{}}
 	go func() {
 		defer close(f.done)
