@@ -142,7 +142,6 @@ func (p *pass) planReservation(i int) {
 		slot.Label, slot.FQDN = request.Label, Pending
 		change.Edits = []Edit{{Field: "label", To: request.Label}}
 	}
-	p.doubled = true
 	p.addressSteps = append(p.addressSteps, step{change, func(ctx context.Context) error {
 		made, err := p.provider.Addresses.ReserveAddress(ctx, request)
 		if err != nil {
@@ -246,7 +245,7 @@ func holds(svc *corev1.Service, a Address) bool {
 // releaseDoubles releases what a race or a lost reply reserved twice. It runs only
 // once the chosen addresses are attached, when every caller agrees on them.
 func (p *pass) releaseDoubles(ctx context.Context) error {
-	if !p.doubled {
+	if !p.doubled && !p.triedReserve {
 		return nil
 	}
 	return each(p.in.Prepared.Addresses, func(_ int, kept Address) error {

@@ -10,34 +10,40 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// planBalancer plans the load balancer that the controller is to adopt.
-func (p *pass) planBalancer(ctx context.Context) ([]step, error) {
-	name := p.needs.Balancer
-	if name == "" {
+// findBalancer returns the load balancer that the controller is to adopt, or nil.
+func (p *pass) findBalancer(ctx context.Context) (*Balancer, error) {
+	if p.needs.Balancer == "" {
 		return nil, nil
 	}
-	found, err := p.provider.Balancers.FindBalancers(ctx, Query{Name: name})
+	found, err := p.provider.Balancers.FindBalancers(ctx, Query{Name: p.needs.Balancer})
 	if err != nil {
-		return nil, fmt.Errorf("find load balancer %s: %w", name, err)
+		return nil, fmt.Errorf("find load balancer %s: %w", p.needs.Balancer, err)
 	}
 	live, exists, err := choose(found, p.in.Mark(), KindBalancer, nil)
-	if err != nil {
+	if !exists {
 		return nil, err
 	}
-	change := Change{Action: ActionCreate, Kind: KindBalancer, Name: name}
-	if !exists {
-		p.in.Prepared.Balancer = &Balancer{Resource: Resource{ID: Pending, Name: name, Mark: p.in.Mark()}}
-	} else {
-		p.setBalancer(live)
-		change.Action = ActionUpdate
-		if ids := idsOf(p.in.Prepared.Addresses); !containsAll(live.AddressIDs, ids) {
-			change.Impact = NeedsRecreate
-			change.Edits = []Edit{{Field: "addresses", From: strings.Join(live.AddressIDs, ","), To: strings.Join(ids, ","), Impact: NeedsRecreate}}
-		} else if !live.Unfinished {
-			return nil, nil
-		}
+	return &live, nil
+}
+
+func (p *pass) planBalancer(live *Balancer) []step {
+	change := Change{Action: ActionUpdate, Kind: KindBalancer, Name: p.needs.Balancer}
+	switch ids := idsOf(p.in.Prepared.Addresses); {
+	case change.Name == "":
+		return nil
+	case live == nil:
+		change.Action = ActionCreate
+		p.in.Prepared.Balancer = &Balancer{Resource: Resource{ID: Pending, Name: change.Name, Mark: p.in.Mark()}}
+		return []step{{change, p.ensureBalancer}}
+	case !containsAll(live.AddressIDs, ids):
+		change.Impact = NeedsRecreate
+		change.Edits = []Edit{{Field: "addresses", From: strings.Join(live.AddressIDs, ","), To: strings.Join(ids, ","), Impact: NeedsRecreate}}
 	}
-	return []step{{change, p.ensureBalancer}}, nil
+	p.setBalancer(*live)
+	if change.Impact == InPlace && !live.Unfinished {
+		return nil
+	}
+	return []step{{change, p.ensureBalancer}}
 }
 
 func (p *pass) ensureBalancer(ctx context.Context) error {

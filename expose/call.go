@@ -64,6 +64,10 @@ type call struct {
 	changes  []Change
 	notes    []Note
 	reported string
+	// What this call has tried to create, in any of its passes. A lost reply or a
+	// lost race may have left a duplicate that no inventory lists.
+	triedReserve, triedUpload bool
+	uploaded                  []Certificate
 }
 
 func (c *Client) begin(opts []Option) *call {

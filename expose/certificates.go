@@ -156,7 +156,7 @@ func (p *pass) storedCertificates(ctx context.Context, names []string) ([]Certif
 			return nil, err
 		}
 	}
-	if len(names) > 0 || p.thorough {
+	if len(names) > 0 {
 		if err := find(Query{Mark: p.in.Mark()}); err != nil {
 			return nil, err
 		}
@@ -182,6 +182,9 @@ func (p *pass) upload(ctx context.Context, request CertificateRequest, ports []i
 	if made.Mark != request.Mark {
 		return notOwned("it", made.Mark, "delete that certificate")
 	}
+	p.mu.Lock()
+	p.uploaded = append(p.uploaded, made)
+	p.mu.Unlock()
 	// Another caller may have done the same. Both then choose alike.
 	found, err := p.provider.Certificates.FindCertificates(ctx, Query{Name: request.Name})
 	if err != nil {
@@ -231,6 +234,13 @@ func (p *pass) certificateIDs() []string {
 // deleteRetired deletes the retired certificates that nothing uses. While the
 // load balancer still serves one in place of its successor, it is not ready.
 func (p *pass) deleteRetired(ctx context.Context, s *Status) error {
+	if p.triedUpload {
+		found, err := p.provider.Certificates.FindCertificates(ctx, Query{Mark: p.in.Mark()})
+		if err != nil {
+			return fmt.Errorf("find certificates: %w", err)
+		}
+		p.retire(append(found, p.uploaded...))
+	}
 	var kept []Certificate
 	for _, cert := range p.retired {
 		err := ErrInUse
@@ -251,7 +261,7 @@ func (p *pass) deleteRetired(ctx context.Context, s *Status) error {
 			p.note(NoteKept, "the old certificate %s is still in use; a later call deletes it", cert.Name)
 		}
 	}
-	p.retired = kept
+	p.retired, p.uploaded = kept, nil
 	return nil
 }
 

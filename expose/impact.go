@@ -36,6 +36,9 @@ func (p *pass) compare(d desired, live Object) (*Change, error) {
 		}
 		if edit, ok := editOf(d.key, c); ok {
 			edit.Impact = p.impact(d.key, edit)
+			if p.editsLabel(edit) && (c.Removed || c.From == "" && c.To != "") {
+				edit.Impact = InPlace
+			}
 			change.Edits = append(change.Edits, edit)
 		}
 	}
@@ -79,6 +82,9 @@ func joinAddrs(addrs []netip.Addr) string {
 
 // impact classifies an edit: as on most clouds, then by the target's word.
 func (p *pass) impact(key objectKey, e Edit) Impact {
+	if p.editsLabel(e) {
+		return ChangesAddress
+	}
 	e.Impact = usualImpact(e)
 	if slices.ContainsFunc(p.inv.HealthPorts, func(port portKey) bool { return strings.HasPrefix(e.Field, "spec.ports["+string(port)+"]") }) {
 		return InPlace
@@ -93,6 +99,11 @@ func (p *pass) impact(key objectKey, e Edit) Impact {
 		return InPlace
 	}
 	return impact
+}
+
+// editsLabel reports whether the edit concerns an address's name, not the address.
+func (p *pass) editsLabel(e Edit) bool {
+	return e.Annotation != "" && e.Annotation == p.traits().LabelAnnotation
 }
 
 func usualImpact(e Edit) Impact {

@@ -228,7 +228,7 @@ func (p *pass) leaving(d desired, live Object) string {
 	if !p.isFront(d.key) || len(p.in.wantedAddrs()) > 0 {
 		return ""
 	}
-	if d.change.Impact != ChangesAddress {
+	if !slices.ContainsFunc(d.change.Edits, func(e Edit) bool { return e.Impact == ChangesAddress && !p.editsLabel(e) }) {
 		if p.status.State == StateAssigned {
 			return ""
 		}

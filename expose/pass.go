@@ -27,10 +27,8 @@ type pass struct {
 
 	// Cloud writes, in two rounds: the second depends on the addresses.
 	addressSteps, laterSteps []step
-	// doubled says that an address may have been reserved twice.
+	// doubled says that an address was found twice.
 	doubled bool
-	// thorough distrusts the inventory, after a lost race.
-	thorough bool
 	// bundles are the certificates read from Secrets, by Secret.
 	bundles map[string]*certcheck.Bundle
 	retired []Certificate
@@ -115,8 +113,11 @@ func (p *pass) planCloud(ctx context.Context) error {
 	var balancerSteps, certificateSteps []step
 	err := together(
 		func() (err error) {
-			if err = p.planAddresses(ctx); err == nil {
-				balancerSteps, err = p.planBalancer(ctx)
+			// The balancer is made after its addresses, so it is read before them.
+			balancer, err := p.findBalancer(ctx)
+			if err == nil {
+				err = p.planAddresses(ctx)
+				balancerSteps = p.planBalancer(balancer)
 			}
 			return err
 		},
@@ -141,6 +142,10 @@ func (p *pass) cloudChanges() []Change {
 // prepare runs the planned cloud steps, which replace the placeholders.
 func (p *pass) prepare(ctx context.Context) error {
 	run := func(_ int, s step) error { return p.write(ctx, s.Change, func() error { return s.run(ctx) }) }
+	for _, change := range p.cloudChanges() {
+		p.triedReserve = p.triedReserve || change.Kind == KindAddress && change.Action == ActionCreate
+		p.triedUpload = p.triedUpload || change.Kind == KindCertificate
+	}
 	if err := each(p.addressSteps, run); err != nil {
 		return err
 	}

@@ -22,7 +22,7 @@ const (
 // what Reconcile would refuse, but needs no consent.
 func (c *Client) Plan(ctx context.Context, spec Spec) (Plan, error) {
 	call := c.begin(nil)
-	_, plan, err := call.plan(ctx, spec, false, false)
+	_, plan, err := call.plan(ctx, spec, false)
 	return plan.Plan, err
 }
 
@@ -94,10 +94,10 @@ func (c *call) advance(ctx context.Context, spec Spec) (Status, error) {
 func (c *call) reconcile(ctx context.Context, spec Spec) (p *pass, status Status, err error) {
 	for attempt := range races {
 		var plan fullPlan
-		p, plan, err = c.plan(ctx, spec, attempt == 0 && c.opts.Cache != nil, attempt > 0)
+		p, plan, err = c.plan(ctx, spec, attempt == 0 && c.opts.Cache != nil)
 		if p != nil && p.cached && (err != nil || plan.writes) && !errors.Is(err, ErrTransient) && !errors.Is(err, ErrPermission) {
 			// Neither a write nor a refusal may rest on a cache that lags.
-			p, plan, err = c.plan(ctx, spec, false, false)
+			p, plan, err = c.plan(ctx, spec, false)
 		}
 		if err == nil {
 			status, err = p.execute(ctx, plan)
@@ -121,11 +121,11 @@ type fullPlan struct {
 	writes bool
 }
 
-func (c *call) plan(ctx context.Context, spec Spec, cached, thorough bool) (p *pass, plan fullPlan, err error) {
+func (c *call) plan(ctx context.Context, spec Spec, cached bool) (p *pass, plan fullPlan, err error) {
 	if p, err = c.newPass(spec, true); err != nil {
 		return nil, plan, err
 	}
-	p.cached, p.thorough = cached, thorough
+	p.cached = cached
 	err = inOrder(
 		func() error { return p.readLive(ctx) },
 		func() error { return p.resolve(ctx) },
@@ -262,7 +262,7 @@ func (p *pass) finish(ctx context.Context) (Status, error) {
 	s := p.status
 	s.Checks = p.rendered.Checks
 	if s.State == StateAssigned {
-		retired := len(p.retired)
+		listed := p.certificateIDs()
 		err := inOrder(
 			func() error { return p.name(ctx, &s) },
 			func() error { return p.publish(ctx) },
@@ -270,7 +270,7 @@ func (p *pass) finish(ctx context.Context) (Status, error) {
 			func() error { return p.releaseDoubles(ctx) },
 			func() error { return p.deleteRetired(ctx, &s) },
 			func() error {
-				if len(p.retired) == retired || len(p.desired) == 0 {
+				if slices.Equal(p.certificateIDs(), listed) || len(p.desired) == 0 {
 					return nil
 				}
 				return p.applyAll(ctx, true)

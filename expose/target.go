@@ -74,6 +74,9 @@ type Traits struct {
 	HostnameOnly bool
 	// AliasKind is the kind of [Alias] that can point at its load balancers.
 	AliasKind string
+	// LabelAnnotation is the key, if any, by which the controller labels an address
+	// that it allocates: empty clears the label, and absent leaves it.
+	LabelAnnotation string
 	// SharesAddresses reports that Services may share an address on different ports.
 	SharesAddresses bool
 	// Synced are the reasons of the Normal events by which the controller reports

@@ -20,6 +20,8 @@ type Change struct {
 	Path string
 	// From and To are empty for an absent field.
 	From, To string
+	// Removed tells a field that goes from one that becomes empty.
+	Removed bool
 	// Holder is another manager that has set the field to another value.
 	Holder string
 }
@@ -61,7 +63,7 @@ func Changes(live, config map[string]any, managed []metav1.ManagedFieldsEntry, m
 	}
 	for path, from := range have {
 		if _, kept := want[path]; !kept && ours.owner(path) != "" && others.owner(path) == "" {
-			changes = append(changes, Change{Path: path, From: format(from)})
+			changes = append(changes, Change{Path: path, From: format(from), Removed: true})
 		}
 	}
 	slices.SortFunc(changes, func(a, b Change) int { return cmp.Compare(a.Path, b.Path) })

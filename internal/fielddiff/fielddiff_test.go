@@ -47,11 +47,11 @@ func TestChanges(t *testing.T) {
 		want         []Change
 	}{
 		{"the same, less a field that they share", annotations + ", " + spec, true, nil},
-		{"our annotation dropped", spec, true, []Change{{Path: "metadata.annotations[a.b/ours]", From: "1"}}},
+		{"our annotation dropped", spec, true, []Change{{Path: "metadata.annotations[a.b/ours]", From: "1", Removed: true}}},
 		{"their annotation changed", `metadata: {annotations: {a.b/ours: "1", theirs: "2"}}, ` + spec, false,
 			[]Change{{Path: "metadata.annotations[theirs]", From: "1", To: "2", Holder: "them"}}},
 		{"a port replaced", annotations + `, spec: {` + rules + `, ports: [{port: 80, protocol: UDP}]}`, false, []Change{
-			{Path: "spec.ports[80/TCP]", From: `{"name":"http","nodePort":30080,"port":80}`},
+			{Path: "spec.ports[80/TCP]", From: `{"name":"http","nodePort":30080,"port":80}`, Removed: true},
 			{Path: "spec.ports[80/UDP]", To: `{"port":80,"protocol":"UDP"}`},
 		}},
 		{"part of a selector", annotations + `, spec: {selector: {app: a}, ` + rules + `, ` + ports + `}`, false,
