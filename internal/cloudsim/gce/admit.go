@@ -12,19 +12,16 @@ import (
 
 // The ranges that addresses come from. None is routed on the Internet.
 var (
-	externalIPv4 = netip.MustParsePrefix("198.18.0.0/16")
+	externalIPv4 = netip.MustParsePrefix("203.0.113.0/24")
+	overflowIPv4 = netip.MustParsePrefix("198.18.0.0/16")
 	internalIPv4 = netip.MustParsePrefix("10.132.0.0/16")
 	externalIPv6 = netip.MustParsePrefix("2001:db8:6ce::/48")
 	internalIPv6 = netip.MustParsePrefix("fd20:0:6ce::/48")
 )
 
-func isFromPool(addr netip.Addr) bool {
-	return slices.ContainsFunc([]netip.Prefix{externalIPv4, internalIPv4, externalIPv6, internalIPv6}, func(p netip.Prefix) bool { return p.Contains(addr) })
-}
-
 // allocate returns an address that was never given out before.
 func (a *API) allocate(internal, ipv6 bool) netip.Addr {
-	n, pool := a.next(), externalIPv4
+	n, pool := len(a.issued)+1, externalIPv4
 	switch {
 	case internal && ipv6:
 		pool = internalIPv6
@@ -32,14 +29,17 @@ func (a *API) allocate(internal, ipv6 bool) netip.Addr {
 		pool = externalIPv6
 	case internal:
 		pool = internalIPv4
+	case n > 254:
+		pool = overflowIPv4
 	}
 	b := pool.Addr().AsSlice()
 	at := len(b) - 2
 	if ipv6 {
 		at = 10 // the first address of a /96
 	}
-	b[at], b[at+1] = byte(n>>8), byte(n)
+	b[at], b[at+1] = b[at]+byte(n>>8), byte(n)
 	addr, _ := netip.AddrFromSlice(b)
+	a.issued[addr] = true
 	return addr
 }
 
@@ -86,8 +86,8 @@ func (a *API) admitAddress(r *resource) error {
 	}
 	addr := a.allocate(internal, ipv6)
 	r.fields["address"] = addr.String()
-	if ipv6 && r.scope != global {
-		r.fields["address"], r.fields["prefixLength"] = strings.TrimSuffix(addr.String(), "::")+":0:0", 96
+	if ipv6 && r.scope != global { // a range, and not in the shortest spelling
+		r.fields["address"], r.fields["prefixLength"] = addr.StringExpanded(), 96
 	}
 	return nil
 }

@@ -41,6 +41,7 @@ type API struct {
 	resources  map[string]*resource
 	operations map[string]*operation
 	requests   map[string]*operation // by request ID
+	issued     map[netip.Addr]bool
 	slowness   int
 	nextFault  *apiError
 
@@ -56,7 +57,7 @@ func New(network *simnet.Network) *API {
 	a := &API{
 		mux: http.NewServeMux(), network: network,
 		resources: map[string]*resource{}, operations: map[string]*operation{}, requests: map[string]*operation{},
-		zones: map[string]*zone{}, balancers: map[string]*balancer{},
+		zones: map[string]*zone{}, balancers: map[string]*balancer{}, issued: map[netip.Addr]bool{},
 	}
 	a.routeCompute()
 	a.routeDNS()
@@ -244,7 +245,7 @@ func (a *API) Dangling() (lines []string) {
 	for _, z := range a.zones {
 		for _, set := range z.sets {
 			for _, addr := range set.addrs() {
-				if isFromPool(addr) && a.addressOf(addr) == nil && len(a.usersOf(addr)) == 0 {
+				if a.issued[addr] && a.addressOf(addr) == nil && len(a.usersOf(addr)) == 0 {
 					lines = append(lines, fmt.Sprintf("%s %s %s", set.Name, set.Type, addr))
 				}
 			}

@@ -53,6 +53,8 @@ func (gateway) Impact(e expose.Edit) expose.Impact {
 		return expose.NeedsRecreate
 	case within(e, "spec.addresses"):
 		return expose.ChangesAddress
+	case strings.HasSuffix(e.Field, "].appProtocol"):
+		return expose.Disruptive
 	}
 	return proxyImpact(e)
 }

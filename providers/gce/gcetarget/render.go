@@ -60,17 +60,15 @@ func (t l4) renderPublic(in expose.Input, annotations map[string]string) {
 // once, and fall back to "/" in silence.
 func (t ingress) Render(in expose.Input) (expose.Objects, error) {
 	spec := in.Spec
-	if len(spec.Ports) == 0 {
-		return expose.Objects{}, fmt.Errorf("an Ingress without a port is %w; expose port 80 or 443", expose.ErrInvalid)
-	}
 	// Both front ports lead to the pods' one port, through port 80 if there is one.
 	backend := spec.Ports[max(0, slices.IndexFunc(spec.Ports, func(p expose.Port) bool { return p.Port == httpPort }))]
-	result := in.Checks[max(0, slices.IndexFunc(spec.Ports, func(p expose.Port) bool { return p.Check != nil }))]
+	checked := max(0, slices.IndexFunc(spec.Ports, func(p expose.Port) bool { return p.Check != nil }))
+	result := in.Checks[checked]
 
 	out := expose.Objects{Annotations: map[string]string{}, SingleStack: true}
 	neg.Set(out.Annotations, negSetting{Ingress: true})
 	backendConfig.Set(out.Annotations, backendConfigs{Default: spec.Name})
-	if speaks(result, healthprobe.HTTPS) {
+	if trafficProtocol(spec.Ports[checked], result) == healthprobe.HTTPS {
 		appProtocols.Set(out.Annotations, map[string]string{backend.Name: "HTTPS"})
 	}
 	out.Others = append(out.Others, renderBackendConfig(spec.Name, result))
@@ -94,9 +92,16 @@ func (t ingress) Render(in expose.Input) (expose.Objects, error) {
 	return out, nil
 }
 
-// speaks reports whether the check shows that the traffic port speaks protocol.
-func speaks(r healthprobe.Result, protocol healthprobe.Protocol) bool {
-	return r.Check.Protocol == protocol && r.OnTrafficPort()
+// trafficProtocol returns what a check shows the pods' traffic port to speak, or
+// "" if it goes elsewhere. The caller's own check tells even if it cannot be run.
+func trafficProtocol(p expose.Port, r healthprobe.Result) healthprobe.Protocol {
+	if p.Check != nil {
+		r.Check = *p.Check
+	}
+	if !r.OnTrafficPort() {
+		return ""
+	}
+	return r.Check.Protocol
 }
 
 // ingressAnnotations gives the class as an annotation, because the controller
@@ -132,9 +137,6 @@ func timings(c healthprobe.Check) route.Map {
 
 func (t gateway) Render(in expose.Input) (expose.Objects, error) {
 	spec := in.Spec
-	if len(spec.Ports) == 0 {
-		return expose.Objects{}, fmt.Errorf("a Gateway without a port is %w; expose one", expose.ErrInvalid)
-	}
 	policy, err := renderPolicy(spec.Name, in.Checks)
 	if err != nil {
 		return expose.Objects{}, err
@@ -146,9 +148,15 @@ func (t gateway) Render(in expose.Input) (expose.Objects, error) {
 	for _, a := range in.Prepared.Addresses {
 		front.NamedAddresses = append(front.NamedAddresses, a.Name)
 	}
-	out := expose.Objects{SingleStack: true}
+	out := expose.Objects{SingleStack: true, AppProtocols: map[int32]string{}}
 	var routes []*unstructured.Unstructured
-	for _, p := range spec.Ports {
+	for i, p := range spec.Ports {
+		switch trafficProtocol(p, in.Checks[i]) {
+		case healthprobe.HTTPS:
+			out.AppProtocols[p.Port] = "HTTPS"
+		case healthprobe.GRPC:
+			out.AppProtocols[p.Port] = "kubernetes.io/h2c"
+		}
 		listener := renderListener(p)
 		front.Listeners = append(front.Listeners, listener)
 		routes = append(routes, route.HTTPRoute{

@@ -6,6 +6,8 @@
 package gcetarget
 
 import (
+	"cmp"
+	"fmt"
 	"net/netip"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/lbkit/lbkit/expose"
+	"github.com/lbkit/lbkit/expose/lint"
 	"github.com/lbkit/lbkit/internal/route"
 )
 
@@ -73,6 +76,11 @@ type (
 	gateway struct{ base }
 )
 
+var (
+	_ expose.Awaiter = ingress{}
+	_                = []lint.Rules{l4{}, ingress{}, gateway{}}
+)
+
 func (b base) config() Config { return b.Config }
 
 const (
@@ -131,6 +139,20 @@ func (l4) Wanted(obj expose.Object) expose.Wanted {
 
 func (ingress) Wanted(obj expose.Object) expose.Wanted {
 	return expose.Wanted{Opaque: namesAddress(obj.GetAnnotations())}
+}
+
+// Awaiting says why a rendered object does not serve yet, or returns "".
+func (ingress) Awaiting(obj expose.Object) string {
+	u, ok := obj.(*unstructured.Unstructured)
+	if !ok || u.GetKind() != kindManagedCertificate {
+		return ""
+	}
+	status, _, _ := unstructured.NestedString(u.Object, "status", "certificateStatus")
+	if status == "Active" {
+		return ""
+	}
+	return fmt.Sprintf("ManagedCertificate %s is not active (%s); Google issues it within about an hour of every name resolving to the load balancer",
+		u.GetName(), cmp.Or(status, "no status yet"))
 }
 
 func namesAddress(annotations map[string]string) bool {

@@ -201,24 +201,18 @@ func (b base) validateProxy(spec expose.Spec, traits expose.Traits) (expose.Need
 	if err := cmp.Or(b.validate(spec, traits.Front), b.validateProxySpec(spec, traits.Name)); err != nil {
 		return expose.Needs{}, err
 	}
-	var preShared, other bool
 	for _, p := range spec.Ports {
 		if err := validateProxyPort(p, traits.Name); err != nil {
 			return expose.Needs{}, fmt.Errorf("port %d: %w", p.Port, err)
 		}
-		if p.TLS != nil {
-			preShared, other = preShared || p.TLS.Certificate != "", other || p.TLS.Certificate == ""
-		}
 	}
 	addresses, err := b.addresses(spec, spec.Scope == expose.Internal)
 	// The controllers read Secrets themselves, so nothing is ever uploaded.
-	return expose.Needs{Addresses: addresses, Certificates: preShared && !other}, err
+	return expose.Needs{Addresses: addresses}, err
 }
 
 func (b base) validateProxySpec(spec expose.Spec, name string) error {
 	switch {
-	case spec.Adopt:
-		return unsupported("name the Service in from, or use gce-l4", "adopting a Service on %s", name)
 	case len(spec.SourceRanges) > 0:
 		return unsupported("use a Cloud Armor policy, or gce-l4", "limiting source ranges on %s", name)
 	case spec.TrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal:
