@@ -47,7 +47,7 @@ func grpcHealth(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	w.Header().Set("Trailer", "Grpc-Status")
-	io.WriteString(w, "\x00\x00\x00\x00\x02\x08"+status)
+	_, _ = io.WriteString(w, "\x00\x00\x00\x00\x02\x08"+status)
 	w.Header().Set("Grpc-Status", "0")
 }
 

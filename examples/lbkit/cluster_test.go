@@ -97,7 +97,7 @@ func TestLifeOfAnExposure(t *testing.T) {
 		step{args: "orphans" + ours, want: `[{kind: address, name: two, mark: {namespace: store, name: api-public}}]`},
 		step{args: "orphans" + ours, says: says("address two, made for store/api-public, age ")},
 		step{args: "orphans -n other" + ours, says: says("no orphans")},
-		step{args: "delete api-public --release" + ours, want: `{done: true, changes: [{action: delete, name: two}]}`},
+		step{args: "delete api-public --release" + ours, want: `{done: true, changes: [{action: delete, kind: address}]}`},
 		step{args: "orphans" + ours, want: `[]`},
 		step{args: "delete api-public --wait=false" + ours, says: says("nothing to delete")},
 	)

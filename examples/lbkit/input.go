@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 	"strings"
@@ -23,9 +24,21 @@ func require(cmd *cobra.Command, flags ...string) {
 	}
 }
 
+// load warns of an empty file, which a command that failed earlier in a pipe
+// leaves, and which would otherwise pass for faultless.
+func (a *app) load() ([]manifest.File, error) {
+	files, err := manifest.Load(a.files, a.stdin)
+	for _, file := range files {
+		if len(bytes.TrimSpace(file.Data)) == 0 {
+			a.say("%s: warning: the file is empty", file.Name)
+		}
+	}
+	return files, err
+}
+
 // read reads the manifests, and warns of mistakes that did not stop it.
 func (a *app) read() (*manifest.Set, error) {
-	files, err := manifest.Load(a.files, a.stdin)
+	files, err := a.load()
 	if err != nil {
 		return nil, err
 	}

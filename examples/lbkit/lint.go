@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/lbkit/lbkit/expose/lint"
-	"github.com/lbkit/lbkit/internal/manifest"
 )
 
 func (a *app) lintCommand() *cobra.Command {
@@ -24,7 +23,7 @@ func (a *app) lintCommand() *cobra.Command {
 }
 
 func (a *app) lint() error {
-	files, err := manifest.Load(a.files, a.stdin)
+	files, err := a.load()
 	if err != nil {
 		return err
 	}

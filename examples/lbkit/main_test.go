@@ -33,6 +33,7 @@ func TestWrongUsage(t *testing.T) {
 		"apply --target azure --allow everything":            "Disruptive",
 		"apply --target azure --ip 192.0.2":                  "--ip",
 		"apply --target azure --ip 192.0.2.1 --reserve-ip a": "reserve-ip",
+		"apply --target azure --adopt --port 80":             "adopt",
 		"apply --target azure --dns-cloud route53":           "--dns-cloud",
 		"status":                                    "1 arg",
 		"status store/api":                          "-n",

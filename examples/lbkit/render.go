@@ -56,7 +56,7 @@ func (a *app) render(flags *specFlags) error {
 		return err
 	}
 	if source != nil && source.Name == spec.Name && spec.Selector == nil {
-		if rendered.Service, err = a.edited(source, spec, rendered); err != nil {
+		if rendered.Service, err = a.edited(source, rendered); err != nil {
 			return err
 		}
 	}
@@ -72,8 +72,8 @@ func (a *app) render(flags *specFlags) error {
 	return a.print(list, nil)
 }
 
-// specToRender keeps what a Service already asks for, unless a flag says
-// otherwise, so that rendering it never opens it wider.
+// specToRender keeps the Service's traffic policy, IP families and source
+// ranges, unless a flag says otherwise.
 func (a *app) specToRender(set *manifest.Set, flags *specFlags) (expose.Spec, error) {
 	if flags.file != "" {
 		return a.readSpec(flags.file, metav1.NamespaceDefault)
@@ -98,7 +98,7 @@ func (a *app) specToRender(set *manifest.Set, flags *specFlags) (expose.Spec, er
 
 // edited returns the user's own Service with the rendered one merged in, less
 // what only a server may set.
-func (a *app) edited(source *corev1.Service, spec expose.Spec, rendered expose.Rendered) (*corev1.Service, error) {
+func (a *app) edited(source *corev1.Service, rendered expose.Rendered) (*corev1.Service, error) {
 	svc := source.DeepCopy()
 	rendered.Mutate(svc)
 	if rendered.Service.Spec.Type == corev1.ServiceTypeLoadBalancer {
@@ -107,9 +107,6 @@ func (a *app) edited(source *corev1.Service, spec expose.Spec, rendered expose.R
 		}
 	} else if svc.Spec.Type == corev1.ServiceTypeLoadBalancer {
 		a.say("note: Service %s stays of type LoadBalancer, and so keeps a load balancer of its own beside the rendered one", qualified(svc))
-	}
-	if len(spec.IPFamilies) == 0 {
-		svc.Spec.IPFamilyPolicy = source.Spec.IPFamilyPolicy
 	}
 	for _, key := range slices.Sorted(maps.Keys(rendered.Service.Annotations)) {
 		if old, had := source.Annotations[key]; had && old != svc.Annotations[key] {

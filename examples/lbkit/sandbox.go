@@ -35,6 +35,9 @@ func (a *app) inSandbox(cmd *cobra.Command, f *exposeFlags, act action) error {
 		return err
 	}
 	a.sayUnused(cmd)
+	if slices.ContainsFunc(spec.Ports, func(p expose.Port) bool { return p.TLS != nil && p.TLS.Issuer != nil }) {
+		a.say("sandbox: no cert-manager runs in it, so the certificate stays pending; apply with --wait=false")
+	}
 	_, home := a.target()
 	box, err := home.sandbox(a.targetName, sandbox.Options{Domain: zoneFor(spec)})
 	if err != nil {

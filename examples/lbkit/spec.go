@@ -62,6 +62,7 @@ func (s *specFlags) bindCloud(cmd *cobra.Command) {
 		f.BoolVar(&s.spec.Gates.Healthy, "healthy", false, "count as ready only once the cloud reports a healthy backend on each port")
 	})
 	cmd.MarkFlagsMutuallyExclusive("adopt", "name")
+	cmd.MarkFlagsMutuallyExclusive("adopt", "port")
 	cmd.MarkFlagsMutuallyExclusive("reserve-ip", "ip", "ip-id")
 }
 
