@@ -138,10 +138,15 @@ func (l *linter) chartEntries(c chart) (all []entries) {
 // make. Values without annotations say nothing of the load balancer: they are
 // likely to be one file of several.
 func (l *linter) chartServices(c chart, all []entries) (services []*Object) {
+	main := c.values.Get("controller", "service")
 	for _, under := range []string{"controller.service", "controller.service.internal"} {
 		node := c.values.Get(strings.Split(under, ".")...)
-		if len(node.Get("annotations").Children(manifest.Map)) == 0 || isOff(node.Get("enabled")) ||
-			under != "controller.service" && node.Get("enabled") == nil || cmp.Or(node.Get("type").Scalar(), "LoadBalancer") != "LoadBalancer" {
+		enabled := node.Get("enabled") != nil && !isOff(node.Get("enabled"))
+		if node == main {
+			enabled = !isOff(main.Get("external", "enabled"))
+		}
+		kind := cmp.Or(node.Get("type").Scalar(), main.Get("type").Scalar(), "LoadBalancer")
+		if !enabled || isOff(main.Get("enabled")) || kind != "LoadBalancer" || len(node.Get("annotations").Children(manifest.Map)) == 0 {
 			continue
 		}
 		if svc := c.service(under, node, all); svc != nil {

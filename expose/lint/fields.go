@@ -78,6 +78,9 @@ func (r *refusals) oneOf(path, value string, allowed ...string) {
 // serviceFields reports the usual reasons why the API server refuses a Service.
 func serviceFields(obj *Object) []Finding {
 	r, spec := refusals{obj: obj}, obj.Service.Spec
+	if obj.Name != "" && len(validation.IsDNS1123Label(obj.Name)) > 0 {
+		r.add("metadata.name", Fix{Advice: "Use at most 63 lower-case letters, digits and dashes."}, "%s cannot name a Service", safetext.Quote(obj.Name))
+	}
 	r.oneOf("spec.type", string(spec.Type), "LoadBalancer", "ClusterIP", "NodePort", "ExternalName")
 	r.oneOf("spec.externalTrafficPolicy", string(spec.ExternalTrafficPolicy), "Cluster", "Local")
 	r.oneOf("spec.ipFamilyPolicy", string(deref(spec.IPFamilyPolicy)), "PreferDualStack", "SingleStack", "RequireDualStack")

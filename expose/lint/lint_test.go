@@ -77,8 +77,8 @@ func TestManifestTextCannotInject(t *testing.T) {
 	text := object("v1", "Service", hostile, located+hcloud+"nam: "+hostile+`, "`+hcloud+hostile[1:]+": a", "spec: {type: LoadBalancer, ports: [{port: 80}]}") +
 		workload("w", "", "volumes: [{name: "+hostile+", secret: {secretName: "+hostile+"}}]")
 	findings := must(lint.Run(target(t, "hetzner"), []lint.Input{{Name: "a\x1b\n.yaml", Data: []byte(text)}}, lint.Options{}))
-	if len(findings) != 3 {
-		t.Fatalf("want three findings, got %v", findings)
+	if len(findings) != 4 {
+		t.Fatalf("want four findings, got %v", findings)
 	}
 	pasted := ""
 	for _, f := range findings {

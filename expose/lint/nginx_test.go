@@ -42,6 +42,8 @@ func TestChartValues(t *testing.T) {
 		{"the target's protocols", "hetzner", values(located, "false", "udp: {53: 'dns/dns:53'}"), "Unsupported"},
 		{"Azure asks for /", "azure", values("service.beta.kubernetes.io/azure-dns-label-name: shop", "false", ""), "HealthCheckMismatch"},
 		{"Azure asks for /healthz", "azure", values("service.beta.kubernetes.io/azure-load-balancer-health-probe-request-path: /healthz", "false", bare), ""},
+		{"internal Service", "hetzner", "controller: {service: {internal: {enabled: true, annotations: {" + located + hcloud + "nam: a}}}}", "UnknownAnnotation?"},
+		{"Service turned off", "hetzner", "controller: {service: {external: {enabled: false}, annotations: {" + hcloud + "nam: a}}}", ""},
 		{"as a dependency", "hetzner", "ingress-nginx:\n" + nested("  "), "ProxyProtocolMismatch"},
 		{"in a HelmRelease", "hetzner", object("helm.toolkit.fluxcd.io/v2", "HelmRelease", "edge", "", "spec:\n  chart: {spec: {chart: ingress-nginx}}\n  values:\n"+nested("    ")), "ProxyProtocolMismatch"},
 		{"in a HelmChart", "hetzner", object("helm.cattle.io/v1", "HelmChart", "edge", "", "spec:\n  chart: ingress-nginx\n  valuesContent: |\n"+nested("    ")), "ProxyProtocolMismatch"},

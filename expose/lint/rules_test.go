@@ -27,6 +27,7 @@ func TestFields(t *testing.T) {
 		{"one number twice", "", service("", "{name: a, port: 80}, {name: b, port: 80}"), "InvalidField"},
 		{"one number for two protocols", "", service("", "{name: a, port: 53}, {name: b, port: 53, protocol: UDP}"), ""},
 		{"protocol HTTP", "", service("", "{port: 80, protocol: HTTP}"), "InvalidField"},
+		{"dot in the name", "", object("v1", "Service", "web.shop", "", ""), "InvalidField"},
 		{"no ports", "", service("", ""), "InvalidField"},
 		{"type in the wrong case", "", spec("type: Loadbalancer"), "InvalidField"},
 		{"headless load balancer", "", spec("type: LoadBalancer, clusterIP: None, ports: [{port: 80}]"), "InvalidField"},

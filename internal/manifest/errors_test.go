@@ -39,6 +39,7 @@ func TestErrorsNameLineAndCause(t *testing.T) {
 		{"cut UTF-16", "\xff\xfea\x00:", 0, "UTF-16"},
 		{"gzip", "\x1f\x8b\x08\x00", 0, "compressed"},
 		{"JSON without a comma", "{\"a\": 1,\n\"b\": 2\n\"c\": 3}", 3, "invalid JSON"},
+		{"comment before JSON", "// web\n{\n\"a\": 1}", 3, "comments"},
 		{"cut JSON", "{\"a\": 1,\n\"b\": [", 2, "ends before"},
 		{"prose", "\nError from server", 2, "not a Kubernetes object"},
 		{"no kind", edit("kind: Service\n", ""), 3, "no kind"},

@@ -52,7 +52,10 @@ func faultyLine(text []byte, lines [][]byte, reported int, err error) int {
 	})
 }
 
-var templateLine = regexp.MustCompile(`(?m)^ *\{\{`)
+var (
+	templateLine = regexp.MustCompile(`(?m)^ *\{\{`)
+	slashComment = regexp.MustCompile(`\A\s*/[/*]`)
+)
 
 // hint looks at the faulty line and the one before, which it may continue.
 func hint(text []byte, before, line, problem string) string {
@@ -68,6 +71,8 @@ func hint(text []byte, before, line, problem string) string {
 		return "the line is indented with a tab; use spaces"
 	case strings.Contains(line, "{{"), templateLine.Match(text):
 		return templateHint
+	case slashComment.Match(text):
+		return "neither JSON nor YAML has comments that start with // or /*"
 	case strings.HasPrefix(line, "```"):
 		return "remove the Markdown fence"
 	case strings.HasPrefix(line, "<<<<<<<"), strings.HasPrefix(line, "======="), strings.HasPrefix(line, ">>>>>>>"):
