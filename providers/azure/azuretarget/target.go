@@ -33,7 +33,9 @@ func New(config Config) expose.Target { return target{config} }
 type target struct{ config Config }
 
 func (target) Traits() expose.Traits {
-	return expose.Traits{Name: "azure", Front: expose.KindService, AliasKind: "azure-dns", SharesAddresses: true}
+	return expose.Traits{
+		Name: "azure", Front: expose.KindService, AliasKind: "azure-dns", LabelAnnotation: dnsLabel.Name(), SharesAddresses: true,
+	}
 }
 
 // Wanted follows the controller's precedence: a public IP's name, a prefix, the
