@@ -63,9 +63,28 @@ func checkStage(name, summary string, workloads []*Workload, from, to Mode) stag
 	return stage{name: name, summary: summary, apply: move, revert: move, gate: forEach((*session).awaitChecks)}
 }
 
+// resolve returns each port's check, and the number of its target port. For a
+// port with a check of its own, the Client need not look that number up.
+func (lb *LoadBalancer) resolve(ctx context.Context) (expose.Input, error) {
+	in, err := lb.Client.Resolve(ctx, lb.Spec)
+	if err != nil || !slices.ContainsFunc(in.Checks, func(r healthprobe.Result) bool { return r.TargetPort == 0 }) {
+		return in, err
+	}
+	spec := lb.Spec
+	spec.Ports = slices.Clone(spec.Ports)
+	for i := range spec.Ports {
+		spec.Ports[i].Check = nil
+	}
+	probed, err := lb.Client.Resolve(ctx, spec)
+	for i := range min(len(probed.Checks), len(in.Checks)) {
+		in.Checks[i].TargetPort = probed.Checks[i].TargetPort
+	}
+	return in, err
+}
+
 func (w *Workload) moveChecks(ctx context.Context, mode Mode) (expose.Status, error) {
 	lb := w.LoadBalancer
-	in, err := lb.Client.Resolve(ctx, lb.Spec)
+	in, err := lb.resolve(ctx)
 	if err != nil {
 		return expose.Status{}, err
 	}
@@ -106,6 +125,9 @@ func (w *Workload) checkIn(mode Mode, r healthprobe.Result) (_ healthprobe.Check
 	port, listed := w.port(cmp.Or(c.Port, r.TargetPort))
 	if !listed || c.Protocol == "" {
 		return c, false
+	}
+	if r.OnTrafficPort() {
+		c.Port = 0
 	}
 	if mode == Strict && c.Protocol.IsHTTP() && !port.Mutual {
 		c.Protocol = healthprobe.HTTPS

@@ -13,7 +13,7 @@ import (
 // what becomes of each.
 func (w *Workload) checkBalancer(ctx context.Context) (notes []string, err error) {
 	lb := w.LoadBalancer
-	in, err := lb.Client.Resolve(ctx, lb.Spec)
+	in, err := lb.resolve(ctx)
 	if err != nil {
 		return nil, err
 	}

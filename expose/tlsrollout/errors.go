@@ -58,9 +58,17 @@ func refusef(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrRefused, fmt.Sprintf(format, args...))
 }
 
+// callbackError is an error from the caller's own code, which is never retried
+// unless it asks for that with [ErrNotYet].
+type callbackError struct{ error }
+
+func (e callbackError) Unwrap() error { return e.error }
+
 // transient reports whether the same call may well succeed later.
 func transient(err error) bool {
-	if _, halted := errors.AsType[*GateError](err); halted {
+	_, halted := errors.AsType[*GateError](err)
+	_, theirs := errors.AsType[callbackError](err)
+	if halted || theirs {
 		return false
 	}
 	return errors.Is(err, expose.ErrTransient) ||

@@ -23,7 +23,7 @@ func (s *session) switchTo(ctx context.Context, w *Workload, mode Mode) error {
 	}
 	template := templateOf(before).DeepCopy()
 	if err := w.Switch(ctx, mode, template); err != nil {
-		return fmt.Errorf("switching %s to %s: %w", w.id(), mode, err)
+		return fmt.Errorf("switching %s to %s: %w", w.id(), mode, callbackError{err})
 	}
 	o, err := s.get(ctx, w)
 	if err != nil {

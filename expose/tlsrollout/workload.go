@@ -51,7 +51,7 @@ type Workload struct {
 	// must undo all that it did.
 	Switch func(ctx context.Context, mode Mode, template *corev1.PodTemplateSpec) error
 	// SeparateOutgoing is for an application that still dials plain text when
-	// it is permissive, as Consul does, and so could not reach a strict peer.
+	// it is permissive, as Consul 1.7 does, and so cannot reach a strict peer.
 	// It adds a roll to [Outgoing] before any pod turns strict.
 	SeparateOutgoing bool
 

@@ -12,7 +12,7 @@ func listen(l net.Listener, mode string, config *tls.Config) net.Listener {
 	switch mode {
 	case strict:
 		return tls.NewListener(l, config)
-	case permissive:
+	case permissive, outgoing:
 		return dualListener{l, config}
 	}
 	return l

@@ -14,6 +14,7 @@ const (
 
 	plain      = "plain"
 	permissive = "permissive"
+	outgoing   = "outgoing"
 	strict     = "strict"
 )
 

@@ -8,6 +8,7 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -25,8 +26,8 @@ const (
 const peerName = "peer.test"
 
 // Peers is an application whose pods all call each other, and a [Runtime] for
-// it. A pod reads its mode from TLS_MODE: unset, "permissive" or "strict". Any
-// other value crashes it. Peers is safe for concurrent use.
+// it. A pod reads its mode from TLS_MODE: unset, "permissive", "outgoing" or
+// "strict". Any other value crashes it. Peers is safe for concurrent use.
 type Peers struct {
 	identity *tls.Config
 
@@ -66,7 +67,7 @@ func (ps *Peers) Start(pod *corev1.Pod) error {
 		Handler:  http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}),
 		ErrorLog: log.New(io.Discard, "", 0),
 	}}
-	if p.mode != plain && p.mode != permissive && p.mode != strict {
+	if !slices.Contains([]string{plain, permissive, outgoing, strict}, p.mode) {
 		return fmt.Errorf("unknown %s %q", modeVariable, p.mode)
 	}
 	for _, port := range []int32{PeerPort, WebPort} {
@@ -137,7 +138,7 @@ func (ps *Peers) Tally() (requests int, failures []error) {
 func (ps *Peers) call(from, to *peer) {
 	// A pod learns what another offers along with its address.
 	scheme := "http"
-	if from.mode == strict || from.mode == permissive && to.mode != plain {
+	if from.mode == strict || from.mode == outgoing || from.mode == permissive && to.mode != plain {
 		scheme = "https"
 	}
 	err := get(scheme+"://"+peerName, ps.identity, func() (net.Conn, error) { return net.Dial("tcp", to.addrs[PeerPort]) })
