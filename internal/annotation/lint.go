@@ -99,8 +99,12 @@ func (e *entry) namesAbsentPort(svc *corev1.Service, key string) bool {
 const slip = 2
 
 func (t *Table) lintUnknown(obj *lint.Object, key string) []lint.Finding {
-	best, edits := nearest.To(key, t.candidates(obj, key))
-	if !t.Claims(key) && (best == "" || edits > slip) {
+	candidates, claimed := t.candidates(obj, key), t.Claims(key)
+	if !claimed { // most keys are others', and comparing lengths is cheap
+		candidates = slices.DeleteFunc(candidates, func(c string) bool { return max(len(c)-len(key), len(key)-len(c)) > slip })
+	}
+	best, edits := nearest.To(key, candidates)
+	if !claimed && (best == "" || edits > slip) {
 		return nil
 	}
 	message := fmt.Sprintf("%s does not know annotation %s and ignores it", t.controller, key)
