@@ -19,6 +19,8 @@ func (l4) Impact(e expose.Edit) expose.Impact {
 		return impactIf(saysInternal(e.From) != saysInternal(e.To), expose.ChangesAddress)
 	case networkTier.Name():
 		return impactIf(cmp.Or(Tier(e.From), Premium) != cmp.Or(Tier(e.To), Premium), expose.ChangesAddress)
+	case subnet.Name(): // comes together with the IPv6 address that it places
+		return impactIf(e.From != "", expose.ChangesAddress)
 	case globalAccess.Name():
 		return impactIf(e.From == "true", expose.Disruptive)
 	}

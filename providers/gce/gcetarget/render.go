@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -51,7 +52,11 @@ func (t l4) renderPublic(in expose.Input, annotations map[string]string) {
 	if t.usesBackendService(in.Live) && classOf(in.Live) == "" {
 		backendService.Set(annotations, enabled)
 	}
-	if t.Subnet != "" && hasIPv6(in.Spec) {
+	// An ephemeral IPv6 address from the cluster's own subnet stays there, so that
+	// gaining this key never moves one.
+	settled := in.Live != nil && in.Spec.StaticIP == nil && slices.Contains(in.Live.Spec.IPFamilies, corev1.IPv6Protocol) &&
+		len(in.Live.Status.LoadBalancer.Ingress) > 0 && !subnet.In(in.Live.Annotations)
+	if t.Subnet != "" && hasIPv6(in.Spec) && !settled {
 		subnet.Set(annotations, t.subnetName())
 	}
 }

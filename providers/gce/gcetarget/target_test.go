@@ -132,6 +132,9 @@ Service metadata/annotations: {networking.gke.io/load-balancer-type: External, c
 Service spec/loadBalancerIP: 203.0.113.7
 Service @networking.gke.io/load-balancer-ip-addresses: shop-ipv6
 Service @networking.gke.io/load-balancer-subnet: edge`},
+		{"a live IPv6 address stays in its subnet", request{gcetarget.L4(inEdge), "ipFamilies: [IPv6]",
+			"{spec: {loadBalancerClass: networking.gke.io/l4-regional-external, ipFamilies: [IPv6]}, status: {loadBalancer: {ingress: [{ip: '2001:db8::1'}]}}}"},
+			`Service @networking.gke.io/load-balancer-subnet: null`},
 		{"Ingress", request{target: ingress, spec: "staticIP: {reserve: shop}"}, `
 Service spec/type: ClusterIP
 Service metadata/annotations: {cloud.google.com/neg: '{"ingress":true}', cloud.google.com/backend-config: '{"default":"web"}'}

@@ -137,6 +137,8 @@ func (t l4) validateAddresses(in expose.Input) error {
 	switch {
 	case spec.StaticIP != nil && addressNames.In(spec.Annotations):
 		return fmt.Errorf("annotation %s beside staticIP is %w: it would override that address; keep one of them", addressNames.Name(), expose.ErrInvalid)
+	case subnet.In(spec.Annotations):
+		return fmt.Errorf("annotation %s is %w here: reserved addresses must follow it; set the target's Config.Subnet", subnet.Name(), expose.ErrInvalid)
 	case public && in.Live != nil && classOf(in.Live) == "" && !balancerType.In(in.Live.Annotations) && isInternal(in.Live):
 		return unsupported("have its owner change or remove that annotation first", "making a Service public against its annotation %s", oldBalancerType.Name())
 	case public && hasIPv6(spec) && t.Tier == Standard:
