@@ -79,6 +79,8 @@ var (
 	appProtocols     = annotation.Add(table, "cloud.google.com/app-protocols", appProtocolSyntax, annotation.Edit(expose.Disruptive))
 	oldAppProtocols  = annotation.Add(table, "service.alpha.kubernetes.io/app-protocols", appProtocolSyntax, annotation.Edit(expose.Disruptive))
 
+	_ = annotation.Add(table, "networking.gke.io/app-protocols", annotation.Text(), annotation.Ignored(
+		"It is a MultiClusterService's key. Behind an Ingress use cloud.google.com/app-protocols, and behind a Gateway the port's appProtocol."))
 	_ = annotation.Add(table, "networking.gke.io/transparent-health-checker", annotation.JSON[struct{ Enabled bool }]())
 	_ = annotation.Add(table, "networking.gke.io/max-rate-per-endpoint", number("a number that is not negative", math.Inf(1)))
 	_ = annotation.Add(table, "networking.gke.io/capacity-scaler", number("a number from 0 to 1", 1))

@@ -86,6 +86,7 @@ func TestLint(t *testing.T) {
 		{"nothing to serve", ingress, ingressWith("kubernetes.io/ingress.allow-http: 'false'", ""), "error InvalidAnnotation"},
 		{"both internal ports without an address", ingress, ingressWith("kubernetes.io/ingress.class: gce-internal", "tls: [{secretName: a}]"), "error MissingAnnotation"},
 		{"protocols by number", ingress, service(`cloud.google.com/app-protocols: '{"80": "HTTPS"}'`, cluster), "error InvalidAnnotation"},
+		{"protocols under the multi-cluster key", ingress, service(`networking.gke.io/app-protocols: '{"http": "HTTPS"}'`, cluster), "warning IgnoredAnnotation"},
 		{"BackendConfig by target port", ingress, service(`cloud.google.com/backend-config: '{"ports": {"8080": "web"}}'`, cluster), "warning PortNotFound"},
 		{"appProtocol", ingress, service(neg, cluster+", ports: [{name: http, port: 80, targetPort: app, appProtocol: HTTPS}]") + ingressWith("", ""), "warning IgnoredField"},
 		{"container port without NEGs", ingress, service(config, "type: NodePort") + ingressWith("", "") + backendConfig("port: 8080, requestPath: /ready"), "warning HealthCheckMismatch"},
