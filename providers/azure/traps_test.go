@@ -166,10 +166,20 @@ func TestTrapLabelErasedOrLeft(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newShop(t)
 			for _, step := range []struct {
-				label *string
-				want  string
-			}{{new("web"), "web"}, {nil, "web"}, {new("other"), "other"}, {new(""), ""}} {
-				s.ensure(webSpec(func(s *expose.Spec) { s.StaticIP, s.DNS = static, &expose.DNS{Label: step.label} }), expose.Allow(expose.ChangesAddress))
+				label  *string
+				impact expose.Impact
+				want   string
+			}{
+				{new("web"), expose.InPlace, "web"},
+				{new("other"), expose.ChangesAddress, "other"},
+				{nil, expose.InPlace, "other"},
+				{new(""), expose.ChangesAddress, ""},
+			} {
+				spec := webSpec(func(s *expose.Spec) { s.StaticIP, s.DNS = static, &expose.DNS{Label: step.label} })
+				if plan := must(s.client.Plan(s.ctx, spec)); plan.Impact() != step.impact {
+					t.Errorf("the way to %q is %v; want %v:\n%v", step.want, plan.Impact(), step.impact, plan)
+				}
+				s.ensure(spec, expose.Allow(step.impact))
 				s.wantState(`label="` + step.want + `"`)
 			}
 		})
