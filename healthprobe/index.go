@@ -23,25 +23,45 @@ type bearers struct{ positions []int32 }
 // NewIndex indexes pods and stand-ins from [FromTemplate], in time and memory
 // proportional to the number of their labels. It does not copy the pods.
 func NewIndex(pods []*corev1.Pod) *Index {
-	ix := &Index{pods: slices.Clone(pods), byNamespace: map[string]map[label]*bearers{}}
-	ix.pods = slices.DeleteFunc(ix.pods, func(pod *corev1.Pod) bool { return !live(pod) })
-	for i, pod := range ix.pods {
-		namespace := namespaceOf(&pod.ObjectMeta)
-		byLabel := ix.byNamespace[namespace]
-		if byLabel == nil {
-			byLabel = map[label]*bearers{}
-			ix.byNamespace[namespace] = byLabel
+	ix := &Index{pods: make([]*corev1.Pod, 0, len(pods)), byNamespace: map[string]map[label]*bearers{}}
+	// The API server lists replicas side by side, and they have the same labels,
+	// so the lists found for one pod mostly serve the next.
+	var (
+		namespace string
+		labels    []label
+		lists     []*bearers
+	)
+	for _, pod := range pods {
+		if !live(pod) {
+			continue
 		}
-		for key, value := range pod.Labels {
-			b := byLabel[label{key, value}]
-			if b == nil {
-				b = new(bearers)
-				byLabel[label{key, value}] = b
+		if ns := namespaceOf(&pod.ObjectMeta); ns != namespace || len(pod.Labels) != len(labels) || !hasLabels(pod, labels) {
+			namespace, labels, lists = ns, labels[:0], lists[:0]
+			for key, value := range pod.Labels {
+				labels, lists = append(labels, label{key, value}), append(lists, ix.bearersOf(ns, label{key, value}))
 			}
-			b.positions = append(b.positions, int32(i))
 		}
+		for _, b := range lists {
+			b.positions = append(b.positions, int32(len(ix.pods)))
+		}
+		ix.pods = append(ix.pods, pod)
 	}
 	return ix
+}
+
+// bearersOf returns a label's list, which it adds if there is none.
+func (ix *Index) bearersOf(namespace string, l label) *bearers {
+	byLabel := ix.byNamespace[namespace]
+	if byLabel == nil {
+		byLabel = map[label]*bearers{}
+		ix.byNamespace[namespace] = byLabel
+	}
+	b := byLabel[l]
+	if b == nil {
+		b = new(bearers)
+		byLabel[l] = b
+	}
+	return b
 }
 
 // Select is [Select] over the indexed pods.
