@@ -13,6 +13,7 @@ import (
 
 	"github.com/lbkit/lbkit/expose"
 	"github.com/lbkit/lbkit/internal/txtmark"
+	"github.com/lbkit/lbkit/lbendpoint"
 )
 
 const (
@@ -144,8 +145,10 @@ func (r *records) explain(ctx context.Context, c expose.NameChange, refusal erro
 		return nil // It is gone already.
 	case now.Revision != c.Name.Revision || !reflect.DeepEqual(now.Sets, c.Name.Sets):
 		return fmt.Errorf("change the records of %s: %w: they have changed since they were read: %w", c.Name.Name, expose.ErrTransient, refusal)
+	case slices.ContainsFunc(c.Sets, func(s expose.RecordSet) bool { return s.Type == lbendpoint.CNAME }):
+		return fail(refusal, "give %s a CNAME (if the name has other records, set DNS.Alias)", c.Name.Name)
 	}
-	return fail(refusal, "change the records of %s (a CNAME shares its name with no other record; DNS.Alias does)", c.Name.Name)
+	return fail(refusal, "change the records of %s", c.Name.Name)
 }
 
 // await returns once all of Route 53's servers have the change, so that no

@@ -48,6 +48,7 @@ type API struct {
 	pageSize     int
 	lag          int
 	serial       int
+	publicAddrs  int
 	addresses    []*address
 	released     []netip.Addr
 	balancers    map[string]*balancer // by the kind, namespace and name of the object
@@ -152,14 +153,18 @@ func (api *API) next() int {
 	return api.serial
 }
 
-// newPublicAddr returns an address for documentation, or for benchmarks once
-// those are used up.
+// newPublicAddr returns an address for documentation, or once those are used up
+// another public one. It is data, and never dialled.
 func (api *API) newPublicAddr() netip.Addr {
-	n := api.next()
-	if n < 255 {
+	api.publicAddrs++
+	switch n := api.publicAddrs; {
+	case n <= 254:
 		return netip.AddrFrom4([4]byte{203, 0, 113, byte(n)})
+	case n <= 2*254:
+		return netip.AddrFrom4([4]byte{198, 51, 100, byte(n - 254)})
+	default:
+		return netip.AddrFrom4([4]byte{100, 128 + byte(n>>16), byte(n >> 8), byte(n)})
 	}
-	return netip.AddrFrom4([4]byte{198, 18, byte(n >> 8), byte(n)})
 }
 
 // limit returns the size of a page, given the caller's wish and the cloud's most.

@@ -73,7 +73,7 @@ func (api *API) allocateAddress(form url.Values) (node, *apiError) {
 		return "", refuse("AddressLimitExceeded", "The maximum number of addresses has been reached.")
 	}
 	a := &address{ip: api.newPublicAddr(), group: cmp.Or(form.Get("NetworkBorderGroup"), Region), tags: tags, hidden: api.lag}
-	a.id = fmt.Sprintf("eipalloc-%017x", api.serial)
+	a.id = fmt.Sprintf("eipalloc-%017x", api.next())
 	api.addresses = append(api.addresses, a)
 	return a.fields(), nil
 }

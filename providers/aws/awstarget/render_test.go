@@ -228,6 +228,7 @@ func TestRefusals(t *testing.T) {
 		{nlbIP, "ports: [{name: a, port: 1, tls: {at: LoadBalancer, secret: a}}, {name: b, port: 2, tls: {at: LoadBalancer, secret: b}}]", nil, unsupported, "covers every name"},
 		{alb, "ports: [{port: 443, tls: {at: Backend}}]", nil, unsupported, "aws-nlb-ip"},
 		{alb, "ports: [{name: a, port: 80}, {name: b, port: 81}]", nil, unsupported, "one backend"},
+		{alb, "trafficPolicy: Local", nil, unsupported, "leave it out"},
 		{alb, "proxyProtocol: true", nil, unsupported, "X-Forwarded-For"},
 		{nlbInstance, "{proxyProtocol: true, trafficPolicy: Local}", nil, unsupported, "aws-nlb-ip"},
 		{legacyNLB, "{proxyProtocol: true, trafficPolicy: Local}", nil, unsupported, "aws-nlb-ip"},

@@ -263,6 +263,8 @@ func (t target) validateIngress(in expose.Input) error {
 	switch {
 	case spec.Adopt:
 		return t.unsupported("adopting a Service", "its load balancer belongs to an Ingress, so use From")
+	case spec.TrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal:
+		return t.unsupported("traffic policy Local", "requests go straight to pods, so leave it out; the client's address is in X-Forwarded-For")
 	case spec.ProxyProtocol:
 		return t.unsupported("the PROXY protocol", "read X-Forwarded-For, or use aws-nlb-ip")
 	case len(spec.SourceRanges) > 0 && len(albKeys.securityGroups.Or(spec.Annotations, nil)) > 0:
