@@ -56,9 +56,9 @@ func (p *pass) findReserved(ctx context.Context) ([]Address, error) {
 		if err != nil {
 			return err
 		}
-		best, ok, err := choose(found, p.in.Mark(), KindAddress, p.requested)
+		best, ok, err := choose(found, p.mark, KindAddress, p.requested)
 		if !ok {
-			best = Address{Resource: Resource{ID: Pending, Name: need.Name, Mark: p.in.Mark()}, Addr: netip.IPv4Unspecified(), Scope: p.in.Spec.Scope}
+			best = Address{Resource: Resource{ID: Pending, Name: need.Name, Mark: p.mark}, Addr: netip.IPv4Unspecified(), Scope: p.in.Spec.Scope}
 			if need.Family == corev1.IPv6Protocol {
 				best.Addr = netip.IPv6Unspecified()
 			}
@@ -136,7 +136,7 @@ func (p *pass) checkFit(a Address, need AddressRequest) error {
 
 func (p *pass) planReservation(i int) {
 	request, slot := p.needs.Addresses[i], &p.in.Prepared.Addresses[i]
-	request.Scope, request.Mark, request.Label = p.in.Spec.Scope, p.in.Mark(), p.in.Spec.label()
+	request.Scope, request.Mark, request.Label = p.in.Spec.Scope, p.mark, p.in.Spec.label()
 	change := Change{Action: ActionCreate, Kind: KindAddress, Name: request.Name}
 	if request.Label != "" {
 		slot.Label, slot.FQDN = request.Label, Pending
@@ -254,7 +254,7 @@ func (p *pass) releaseDoubles(ctx context.Context) error {
 			return err
 		}
 		return each(found, func(_ int, a Address) error {
-			if a.ID == kept.ID || a.Mark != p.in.Mark() || a.InUse {
+			if a.ID == kept.ID || a.Mark != p.mark || a.InUse {
 				return nil
 			}
 			return p.releaseAddress(ctx, a)

@@ -19,7 +19,7 @@ func (p *pass) findBalancer(ctx context.Context) (*Balancer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("find load balancer %s: %w", p.needs.Balancer, err)
 	}
-	live, exists, err := choose(found, p.in.Mark(), KindBalancer, nil)
+	live, exists, err := choose(found, p.mark, KindBalancer, nil)
 	if !exists {
 		return nil, err
 	}
@@ -33,7 +33,7 @@ func (p *pass) planBalancer(live *Balancer) []step {
 		return nil
 	case live == nil:
 		change.Action = ActionCreate
-		p.in.Prepared.Balancer = &Balancer{Resource: Resource{ID: Pending, Name: change.Name, Mark: p.in.Mark()}}
+		p.in.Prepared.Balancer = &Balancer{Resource: Resource{ID: Pending, Name: change.Name, Mark: p.mark}}
 		return []step{{change, p.ensureBalancer}}
 	case !containsAll(live.AddressIDs, ids):
 		change.Impact = NeedsRecreate
@@ -47,7 +47,7 @@ func (p *pass) planBalancer(live *Balancer) []step {
 }
 
 func (p *pass) ensureBalancer(ctx context.Context) error {
-	request := BalancerRequest{Name: p.needs.Balancer, Mark: p.in.Mark(), Scope: p.in.Spec.Scope, Addresses: p.in.Prepared.Addresses}
+	request := BalancerRequest{Name: p.needs.Balancer, Mark: p.mark, Scope: p.in.Spec.Scope, Addresses: p.in.Prepared.Addresses}
 	made, err := p.provider.Balancers.EnsureBalancer(ctx, request)
 	switch {
 	case err != nil:

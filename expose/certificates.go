@@ -88,8 +88,8 @@ func (p *pass) readSecret(ctx context.Context, tls *TLS) (CertificateRequest, er
 	}
 	p.bundles["in Secret "+key.String()] = bundle
 	// The name follows the content, so a renewal is a new certificate and a repeat is not.
-	name := "lbkit-" + p.in.Mark().digest(string(bundle.LeafPEM), string(bundle.ChainPEM))
-	return CertificateRequest{Name: name, Mark: p.in.Mark(), Leaf: bundle.LeafPEM, Chain: bundle.ChainPEM, Key: keyPEM}, nil
+	name := "lbkit-" + p.mark.digest(string(bundle.LeafPEM), string(bundle.ChainPEM))
+	return CertificateRequest{Name: name, Mark: p.mark, Leaf: bundle.LeafPEM, Chain: bundle.ChainPEM, Key: keyPEM}, nil
 }
 
 // findReferenced checks a certificate that the cloud already holds.
@@ -142,7 +142,7 @@ func (p *pass) storedCertificates(ctx context.Context, names []string) ([]Certif
 	find := func(q Query) error {
 		found, err := p.provider.Certificates.FindCertificates(ctx, q)
 		for _, cert := range found {
-			if cert.Mark == p.in.Mark() && !slices.ContainsFunc(stored, func(o Certificate) bool { return o.ID == cert.ID }) {
+			if cert.Mark == p.mark && !slices.ContainsFunc(stored, func(o Certificate) bool { return o.ID == cert.ID }) {
 				stored, names = append(stored, cert), without(names, []string{cert.Name})
 			}
 		}
@@ -157,7 +157,7 @@ func (p *pass) storedCertificates(ctx context.Context, names []string) ([]Certif
 		}
 	}
 	if len(names) > 0 {
-		if err := find(Query{Mark: p.in.Mark()}); err != nil {
+		if err := find(Query{Mark: p.mark}); err != nil {
 			return nil, err
 		}
 	}
@@ -170,7 +170,7 @@ func (p *pass) chooseCertificate(stored []Certificate, name string) (Certificate
 	first := slices.IndexFunc(p.inv.Certificates, func(id string) bool {
 		return slices.ContainsFunc(named, func(c Certificate) bool { return c.ID == id })
 	})
-	cert, ok, _ := choose(named, p.in.Mark(), KindCertificate, func(c Certificate) bool { return first >= 0 && c.ID == p.inv.Certificates[first] })
+	cert, ok, _ := choose(named, p.mark, KindCertificate, func(c Certificate) bool { return first >= 0 && c.ID == p.inv.Certificates[first] })
 	return cert, ok
 }
 
@@ -211,7 +211,7 @@ func (p *pass) useCertificate(cert Certificate, ports ...int32) {
 // retire marks for deletion those of our certificates that no port uses.
 func (p *pass) retire(certs []Certificate) {
 	for _, cert := range certs {
-		if cert.Mark == p.in.Mark() && !slices.Contains(p.certificateIDs(), cert.ID) {
+		if cert.Mark == p.mark && !slices.Contains(p.certificateIDs(), cert.ID) {
 			p.retired = append(p.retired, cert)
 		}
 	}
@@ -221,7 +221,7 @@ func (p *pass) retire(certs []Certificate) {
 func (p *pass) certificateIDs() []string {
 	var ids []string
 	for _, port := range slices.Sorted(maps.Keys(p.in.Prepared.Certificates)) {
-		if cert := p.in.Prepared.Certificates[port]; cert.Mark == p.in.Mark() {
+		if cert := p.in.Prepared.Certificates[port]; cert.Mark == p.mark {
 			ids = append(ids, cert.ID)
 		}
 	}
@@ -235,7 +235,7 @@ func (p *pass) certificateIDs() []string {
 // load balancer still serves one in place of its successor, it is not ready.
 func (p *pass) deleteRetired(ctx context.Context, s *Status) error {
 	if p.triedUpload {
-		found, err := p.provider.Certificates.FindCertificates(ctx, Query{Mark: p.in.Mark()})
+		found, err := p.provider.Certificates.FindCertificates(ctx, Query{Mark: p.mark})
 		if err != nil {
 			return fmt.Errorf("find certificates: %w", err)
 		}

@@ -103,7 +103,10 @@ func New(config *rest.Config, provider Provider, opts Options) (*Client, error) 
 	return NewForClients(typed, dyn, provider, opts)
 }
 
-// NewForClients is [New] for a caller that has its own Kubernetes clients.
+// NewForClients is [New] for a caller that has its own Kubernetes clients. For
+// tests prefer package exposetest: client-go's fakes have no finalizers or
+// versions, and the dynamic one panics when Delete searches for a kind that it
+// was not told of.
 func NewForClients(typed kubernetes.Interface, dyn dynamic.Interface, provider Provider, opts Options) (*Client, error) {
 	if typed == nil || dyn == nil {
 		return nil, fmt.Errorf("a nil Kubernetes client is %w", ErrInvalid)

@@ -73,7 +73,10 @@ func (c *Client) get(ctx context.Context, key objectKey, cached bool) (Object, e
 	resource := c.kube.Resource(key.gvk(), key.Namespace)
 	if cached && c.opts.Cache != nil {
 		// A miss is confirmed below: the cache may lag, or not hold this kind.
-		if obj := resource.New(); c.opts.Cache.Get(ctx, types.NamespacedName{Namespace: key.Namespace, Name: key.Name}, obj) == nil {
+		obj := resource.New()
+		err := c.opts.Cache.Get(ctx, types.NamespacedName{Namespace: key.Namespace, Name: key.Name}, obj)
+		// Only managed fields, which a cache may strip, say when an address was changed.
+		if err == nil && (len(obj.GetManagedFields()) > 0 || obj.GetAnnotations()[keyLeaving] == "") {
 			return obj, nil
 		}
 	}

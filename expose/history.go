@@ -16,30 +16,44 @@ import (
 type history struct {
 	// written is the time of lbkit's last write, or of anyone's if it made none.
 	written time.Time
-	// synced reports that the controller has succeeded in a later second.
+	// synced reports that the status shows the controller's answer to that write.
 	synced bool
 	// failure quotes a warning that nothing has overtaken.
 	failure string
 }
 
+// statusLag is how long a status may trail the event that reports success. The
+// service controller records the event first.
+const statusLag = 5 * time.Second
+
 func readHistory(o Observation) history {
 	written, published := writeTimes(o.Object)
-	var success, warning *corev1.Event
-	for i := range o.Events {
-		e := &o.Events[i]
-		switch {
-		case !concerns(e, o.Object):
-		case e.Type == corev1.EventTypeWarning:
-			if !unrelated(e) && follows(e, warning) {
-				warning = e
-			}
-		case e.Reason == "EnsuredLoadBalancer", o.Target != nil && slices.Contains(o.Target.Traits().Synced, e.Reason):
-			if follows(e, success) {
-				success = e
+	successes := []string{"EnsuredLoadBalancer"}
+	if o.Target != nil {
+		successes = append(successes, o.Target.Traits().Synced...)
+	} else {
+		successes = append(successes, "SuccessfullyReconciled", "SyncLoadBalancerSuccessful")
+	}
+	newest := func(matches func(*corev1.Event) bool) (found *corev1.Event) {
+		for i := range o.Events {
+			if e := &o.Events[i]; concerns(e, o.Object) && matches(e) && follows(e, found) {
+				found = e
 			}
 		}
+		return found
 	}
-	h := history{written: written, synced: published.After(written) || success != nil && eventTime(success).After(written)}
+	isWarning := func(e *corev1.Event) bool { return e.Type == corev1.EventTypeWarning }
+	success := newest(func(e *corev1.Event) bool { return !isWarning(e) && slices.Contains(successes, e.Reason) })
+	// A change of nodes is synced apart from the Service, and has its own events.
+	nodesUpdated := newest(func(e *corev1.Event) bool { return e.Reason == "UpdatedLoadBalancer" })
+	warning := newest(func(e *corev1.Event) bool {
+		aboutNodes := e.Reason == "UpdateLoadBalancerFailed" || e.Reason == "UnAvailableLoadBalancer"
+		return isWarning(e) && !unrelated(e) && (!aboutNodes || follows(e, nodesUpdated))
+	})
+	h := history{written: written, synced: published.After(written)}
+	if success != nil && eventTime(success).After(written) && (o.Now.IsZero() || o.Now.Sub(eventTime(success)) >= statusLag) {
+		h.synced = true
+	}
 	if warning != nil && follows(warning, success) && !eventTime(warning).Before(written) && !published.After(eventTime(warning)) {
 		h.failure = warning.Reason + ": " + warning.Message
 	}

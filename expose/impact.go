@@ -1,12 +1,14 @@
 package expose
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 
 	"github.com/lbkit/lbkit/internal/fielddiff"
 	"github.com/lbkit/lbkit/internal/kube"
@@ -86,11 +88,14 @@ func (p *pass) impact(key objectKey, e Edit) Impact {
 		return ChangesAddress
 	}
 	e.Impact = usualImpact(e)
-	if slices.ContainsFunc(p.inv.HealthPorts, func(port portKey) bool { return strings.HasPrefix(e.Field, "spec.ports["+string(port)+"]") }) {
+	if slices.ContainsFunc(p.inv.HealthPorts, func(port portKey) bool { return strings.HasPrefix(e.Field, port.path()) }) {
 		return InPlace
 	}
 	if key.Kind != string(KindService) && p.traits().Front == KindService {
-		return min(e.Impact, Disruptive) // a route, which is not the target's
+		if losesHosts(e) { // It is a route, and not the target's.
+			return Disruptive
+		}
+		return min(e.Impact, Disruptive)
 	}
 	impact := p.provider.Target.Impact(e)
 	// Asking in other words for exactly the addresses that it has moves nothing.
@@ -99,6 +104,32 @@ func (p *pass) impact(key objectKey, e Edit) Impact {
 		return InPlace
 	}
 	return impact
+}
+
+// losesHosts reports whether a route stops answering for some host.
+func losesHosts(e Edit) bool {
+	hosts := func(rules string) (names []string) {
+		var list []networkingv1.IngressRule
+		_ = json.Unmarshal([]byte(rules), &list) // No rules, no hosts.
+		for _, rule := range list {
+			names = append(names, rule.Host)
+		}
+		return names
+	}
+	switch {
+	case e.Field == "spec.defaultBackend":
+		return e.To == ""
+	case e.Field == "spec.hostnames":
+		return narrows(e)
+	case e.Field == "spec.rules" && e.Kind == string(KindIngress):
+		return e.To != "" && !containsAll(hosts(e.To), hosts(e.From))
+	}
+	return false
+}
+
+// narrows reports whether a list, which admits everything when empty, admits less.
+func narrows(e Edit) bool {
+	return e.To != "" && (e.From == "" || !containsAll(strings.Split(e.To, ","), strings.Split(e.From, ",")))
 }
 
 // editsLabel reports whether the edit concerns an address's name, not the address.
@@ -124,7 +155,7 @@ func usualImpact(e Edit) Impact {
 			return NeedsRecreate // Kubernetes never changes the first family.
 		}
 	case "spec.loadBalancerSourceRanges":
-		if e.To != "" && (e.From == "" || !containsAll(strings.Split(e.To, ","), strings.Split(e.From, ","))) {
+		if narrows(e) {
 			return Disruptive
 		}
 	}

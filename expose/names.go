@@ -33,7 +33,10 @@ func (p *pass) findNames(ctx context.Context) error {
 		if p.in.Spec.DNS.Alias && !aliased {
 			return fmt.Errorf("dns.alias is %w for %s: its zone has no alias record for %s; leave it out", ErrUnsupported, fqdn, traits.Name)
 		}
-		return checkName(name, p.in.Mark())
+		if ttl := p.in.Spec.DNS.TTLSeconds; ttl < name.MinTTLSeconds {
+			return fmt.Errorf("a TTL of %d seconds is %w for %s; set %d or more", ttl, ErrUnsupported, fqdn, name.MinTTLSeconds)
+		}
+		return checkName(name, p.mark)
 	})
 }
 
@@ -145,9 +148,9 @@ func (p *pass) recordSets(name Name) ([]RecordSet, error) {
 		sets = []RecordSet{{Type: lbendpoint.CNAME, Values: []lbendpoint.Endpoint{lbendpoint.MustParse(hosts[0])}}}
 	}
 	for i := range sets {
-		sets[i].Mark, sets[i].TTLSeconds = p.in.Mark(), p.in.Spec.DNS.TTLSeconds
+		sets[i].Mark, sets[i].TTLSeconds = p.mark, p.in.Spec.DNS.TTLSeconds
 		for _, live := range name.Sets {
-			if live.Mark != p.in.Mark() && (live.Type == sets[i].Type || live.Type == lbendpoint.CNAME || sets[i].Type == lbendpoint.CNAME) {
+			if live.Mark != p.mark && (live.Type == sets[i].Type || live.Type == lbendpoint.CNAME || sets[i].Type == lbendpoint.CNAME) {
 				return nil, foreignSet(name, live)
 			}
 		}
@@ -192,7 +195,7 @@ func (p *pass) nameChanges(settled bool) ([]Change, error) {
 	for _, name := range p.names {
 		if !settled {
 			action := ActionCreate
-			if len(ownSets(name, p.in.Mark())) > 0 {
+			if len(ownSets(name, p.mark)) > 0 {
 				action = ActionUpdate
 			}
 			changes = append(changes, Change{Action: action, Kind: KindName, Name: name.Name, Edits: []Edit{{Field: "records", To: Pending}}})
@@ -202,7 +205,7 @@ func (p *pass) nameChanges(settled bool) ([]Change, error) {
 		if err != nil {
 			return nil, err
 		}
-		if change, ok := (NameChange{Name: name, Mark: p.in.Mark(), Sets: sets}).describe(); ok {
+		if change, ok := (NameChange{Name: name, Mark: p.mark, Sets: sets}).describe(); ok {
 			changes = append(changes, change)
 		}
 	}
@@ -216,7 +219,7 @@ func (p *pass) publish(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		return p.changeName(ctx, NameChange{Name: name, Mark: p.in.Mark(), Sets: sets})
+		return p.changeName(ctx, NameChange{Name: name, Mark: p.mark, Sets: sets})
 	})
 }
 
@@ -259,7 +262,7 @@ func (p *pass) droppedNames(ctx context.Context) ([]Name, error) {
 	if p.inv.Scope == p.in.Spec.Scope {
 		fqdns = without(fqdns, p.in.Spec.names())
 	}
-	names, err := p.namesOf(ctx, p.in.Mark(), fqdns)
+	names, err := p.namesOf(ctx, p.mark, fqdns)
 	return slices.DeleteFunc(names, func(n Name) bool { return slices.ContainsFunc(p.names, n.is) }), err
 }
 

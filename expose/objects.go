@@ -70,7 +70,7 @@ func (p *pass) readLive(ctx context.Context) (err error) {
 		if p.inv, err = readInventory(svc); err != nil {
 			return err
 		}
-		ours, mark := p.ours(svc, p.in.Mark()), MarkFromTags(svc.Labels)
+		ours, mark := p.ours(svc, p.mark), MarkFromTags(svc.Labels)
 		switch {
 		case !ours && mark != (Mark{}):
 			return notOwned(key.String(), mark, "choose another name")
@@ -93,7 +93,7 @@ func (p *pass) readObject(ctx context.Context, key objectKey) (Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	if obj != nil && !p.ours(obj, p.in.Mark()) {
+	if obj != nil && !p.ours(obj, p.mark) {
 		return nil, notOwned(key.String(), MarkFromTags(obj.GetLabels()), "delete it, or expose under another name")
 	}
 	p.live[key] = obj
@@ -182,11 +182,15 @@ func (p *pass) isFront(key objectKey) bool {
 
 // stamp adds the mark and lbkit's own annotations.
 func (p *pass) stamp(d desired) error {
-	labels := p.in.Mark().Tags()
+	labels := p.mark.Tags()
 	maps.Copy(labels, d.config.GetLabels())
 	d.config.SetLabels(labels)
-	if addrs, name := p.in.wantedAddrs(), p.in.requestedName(); p.isFront(d.key) && (len(addrs) > 0 || name.IsValid()) {
-		annotate(d.config, keyRequest, encode(request{Version: storedVersion, Addrs: addrs, Name: name}))
+	r := request{Version: storedVersion, Addrs: p.in.wantedAddrs(), Name: p.in.requestedName()}
+	if len(p.in.Spec.IPFamilies) > 1 {
+		r.Families = p.in.Spec.IPFamilies
+	}
+	if p.isFront(d.key) && (len(r.Addrs)+len(r.Families) > 0 || r.Name.IsValid()) {
+		annotate(d.config, keyRequest, encode(r))
 	}
 	data, err := json.Marshal(d.config.Object)
 	annotate(d.config, keyDigest, digest(data))
@@ -205,6 +209,7 @@ func (p *pass) apply(ctx context.Context, d desired) error {
 		config.SetResourceVersion(live.GetResourceVersion())
 		if leaving := p.leaving(d, live); leaving != "" {
 			annotate(config, keyLeaving, leaving)
+			p.status.State = StateStale // So that a further apply in this pass keeps it.
 		}
 	}
 	return p.write(ctx, *d.change, func() error {
@@ -252,7 +257,7 @@ func (c *Client) applyConfig(ctx context.Context, key objectKey, config *unstruc
 
 // droppedObjects returns our live objects that the Spec no longer renders.
 func (p *pass) droppedObjects(ctx context.Context) (map[objectKey]Object, error) {
-	return p.objectsOf(ctx, p.in.Mark(), without(p.inv.Objects, p.renderedKeys()))
+	return p.objectsOf(ctx, p.mark, without(p.inv.Objects, p.renderedKeys()))
 }
 
 // objectsOf returns those of the objects that exist and bear the mark.

@@ -52,6 +52,7 @@ func Observe(o Observation) Status {
 	report := readReport(o.Object)
 	s := Status{Endpoints: report.endpoints}
 	history := readHistory(o)
+	history.synced = history.synced || report.current
 	failure := cmp.Or(history.failure, report.failure)
 	if o.View != nil {
 		failure = cmp.Or(failure, o.View.Failure)
@@ -85,7 +86,8 @@ func (s Status) in(state State, reason Reason, format string, args ...any) Statu
 
 // compare judges a status that holds an address.
 func (s Status) compare(o Observation, h history) Status {
-	want, have := o.wanted(), s.Endpoints.Addrs()
+	request := readRequest(o.Object)
+	want, have := o.wanted(request), s.Endpoints.Addrs()
 	if o.View != nil {
 		have = union(have, o.View.Addrs)
 		s.Ports = o.View.Ports
@@ -98,7 +100,12 @@ func (s Status) compare(o Observation, h history) Status {
 		return s.in(StateStale, ReasonWrongAddress, "%s has the fixed addresses %v, not the requested %v", s.Endpoints, have, want.Addrs)
 	}
 	verified := len(want.Addrs) > 0 && known || len(want.Addrs) == 0 && !want.Opaque
-	if !h.synced && len(want.Addrs) == 0 && slices.ContainsFunc(readLeaving(o.Object), s.Endpoints.Contains) {
+	for _, family := range request.Families {
+		if len(s.Endpoints.Addrs()) > 0 && s.Endpoints.Select("", family).Len() == 0 {
+			return s.in(StateStale, ReasonWrongAddress, "%s has no %s address yet", s.Endpoints, family)
+		}
+	}
+	if leaving := readLeaving(o.Object); !h.synced && len(want.Addrs) == 0 && len(leaving) > 0 && containsAll(s.Endpoints.Endpoints(), leaving) {
 		if o.Now.Sub(h.written) < leavingLimit {
 			return s.in(StateStale, ReasonWrongAddress, "the status still shows %s, from before the last change", s.Endpoints)
 		}
@@ -106,7 +113,7 @@ func (s Status) compare(o Observation, h history) Status {
 	}
 	s.Addrs = have
 	preferred, _ := s.Endpoints.Preferred()
-	s.Endpoint = cmp.Or(readRequest(o.Object).Name, preferred)
+	s.Endpoint = cmp.Or(request.Name, preferred)
 	if !verified {
 		return s.in(StateAssigned, ReasonUnverified, "%s is assigned, but could not be compared with what was requested", s.Endpoints)
 	}
@@ -115,7 +122,7 @@ func (s Status) compare(o Observation, h history) Status {
 
 // wanted returns what the status must show: the caller's word, else what lbkit
 // wrote down, else what the object asks of its controller.
-func (o Observation) wanted() Wanted {
+func (o Observation) wanted(written request) Wanted {
 	var want Wanted
 	if o.Target != nil {
 		want = o.Target.Wanted(o.Object)
@@ -128,8 +135,8 @@ func (o Observation) wanted() Wanted {
 	}
 	if len(o.Addrs) > 0 {
 		want.Addrs = o.Addrs
-	} else if addrs := readRequest(o.Object).Addrs; len(addrs) > 0 {
-		want.Addrs = addrs
+	} else if len(written.Addrs) > 0 {
+		want.Addrs = written.Addrs
 	}
 	want.Hostname = strings.ToLower(strings.TrimSuffix(want.Hostname, "."))
 	return want
@@ -161,6 +168,8 @@ type report struct {
 	endpoints    lbendpoint.Set
 	failure      string
 	unprogrammed bool
+	// current reports that it names the object's present generation, as a Gateway's can.
+	current bool
 }
 
 func readReport(obj Object) report {
@@ -245,6 +254,8 @@ func (g gateway) report(generation int64) report {
 			r.unprogrammed = true
 		case c.Status == metav1.ConditionFalse:
 			r.failure = c.Reason + ": " + c.Message
+		case c.Type == "Programmed":
+			r.current = c.ObservedGeneration != 0
 		}
 	}
 	return r

@@ -70,11 +70,16 @@ func TestObserve(t *testing.T) {
 		{"a warning, then success within the second", service + ip, in{Events: []corev1.Event{synced(20, "10"), warn(20, "9")}}, expose.ReasonAssigned},
 		{"success, then a warning within the second", service + ip, in{Events: []corev1.Event{synced(20, "9"), warn(20, "10")}}, expose.ReasonControllerError},
 		{"a warning, then a new status", republished, in{Events: []corev1.Event{warn(20, "2")}}, expose.ReasonAssigned},
+		{"nodes fail, then succeed", service + ip, in{Events: []corev1.Event{event("Warning", "UpdateLoadBalancerFailed", 20, "1"), event("Normal", "UpdatedLoadBalancer", 21, "2")}}, expose.ReasonAssigned},
+		{"the Service fails, nodes succeed", service + ip, in{Events: []corev1.Event{warn(20, "1"), event("Normal", "UpdatedLoadBalancer", 21, "2")}}, expose.ReasonControllerError},
+		{"a warning, then another controller's success", service + ip, in{Events: []corev1.Event{warn(20, "1"), event("Normal", "SuccessfullyReconciled", 21, "2")}}, expose.ReasonAssigned},
 		{"a warning about a namesake", service + ip, in{Events: []corev1.Event{formerLife}}, expose.ReasonAssigned},
 		{"a warning about endpoints", service + ip, in{Events: []corev1.Event{event("Warning", "FailedToUpdateEndpointSlices", 20, "2")}}, expose.ReasonAssigned},
 
 		{"the address from before a change", leaving, in{Now: at(11), Events: []corev1.Event{synced(10, "1")}}, expose.ReasonWrongAddress},
-		{"the same address, confirmed", leaving, in{Now: at(12), Events: []corev1.Event{synced(11, "1")}}, expose.ReasonAssigned},
+		{"the same address, confirmed", leaving, in{Now: at(16), Events: []corev1.Event{synced(11, "1")}}, expose.ReasonAssigned},
+		{"success, ahead of the status", leaving, in{Now: at(11), Events: []corev1.Event{synced(11, "1")}}, expose.ReasonWrongAddress},
+		{"one family of two", strings.Replace(leaving, "lbkit/leaving: 203.0.113.7", `lbkit/request: '{"v":1,"families":["IPv4","IPv6"]}'`, 1), in{}, expose.ReasonWrongAddress},
 		{"the same address, long after", leaving, in{Now: at(1000)}, expose.ReasonUnverified},
 
 		{"an Ingress", "{apiVersion: networking.k8s.io/v1, kind: Ingress" + host, in{}, expose.ReasonAssigned},

@@ -15,6 +15,7 @@ import (
 // and plans first, so that a refusal comes before any write.
 type pass struct {
 	*call
+	mark  Mark
 	in    Input
 	needs Needs
 	// cached lets the objects that would be written be read from the cache.
@@ -52,7 +53,8 @@ func (c *call) newPass(spec Spec, withPods bool) (*pass, error) {
 		return nil, err
 	}
 	spec, err := spec.normalised(withPods)
-	return &pass{call: c, in: Input{Spec: spec, Owner: c.opts.Owner}, live: map[objectKey]Object{}}, err
+	in := Input{Spec: spec, Owner: c.opts.Owner}
+	return &pass{call: c, mark: in.Mark(), in: in, live: map[objectKey]Object{}}, err
 }
 
 // resolve completes the Spec from the Service that it refers to.

@@ -3,8 +3,11 @@ package expose
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/lbkit/lbkit/lbendpoint"
 )
 
 // Prepare makes what the Spec needs in the cloud, and nothing in the cluster. It
@@ -60,12 +63,18 @@ func (c *Client) Resolve(ctx context.Context, spec Spec) (Input, error) {
 }
 
 // Render is [Client.Resolve] and then [Render], with what [Client.Prepare]
-// returned. It writes nothing.
+// returned. It writes nothing. Like Reconcile, it does not give a live Service
+// the check of one pod while the others disagree.
 func (c *Client) Render(ctx context.Context, spec Spec, prepared Prepared) (Rendered, error) {
 	in, err := c.Resolve(ctx, spec)
 	if err != nil {
 		return Rendered{}, err
 	}
+	inv, err := readInventory(in.Live)
+	if err != nil {
+		return Rendered{}, err
+	}
+	keepLiveChecks(in, inv.Checks)
 	in.Prepared = prepared
 	return Render(c.provider.Target, in)
 }
@@ -90,10 +99,14 @@ func (c *Client) Publish(ctx context.Context, spec Spec, opts ...Option) (Status
 		return Status{}, err
 	}
 	if p.front != nil {
-		if mark := MarkFromTags(p.front.GetLabels()); mark != (Mark{}) && mark != p.in.Mark() {
+		if mark := MarkFromTags(p.front.GetLabels()); mark != (Mark{}) && mark != p.mark {
 			return Status{}, notOwned(key.String(), mark, "publish through its owner")
 		}
-		p.takePorts()
+	}
+	if svc, ok := p.front.(*corev1.Service); ok {
+		if err := p.checkInstalled(svc); err != nil {
+			return Status{}, err
+		}
 	}
 	call.expected = p.in.wantedAddrs()
 	if err := p.observe(ctx); err != nil {
@@ -106,9 +119,24 @@ func (c *Client) Publish(ctx context.Context, spec Spec, opts ...Option) (Status
 	return call.result(status), err
 }
 
-// takePorts gives the gates the live Service's ports, if the Spec lists none.
-func (p *pass) takePorts() {
-	if svc, ok := p.front.(*corev1.Service); ok && len(p.in.Spec.Ports) == 0 {
-		p.in.Spec.Ports, _ = sourcePorts(Spec{Adopt: true}, svc)
+// checkInstalled looks for what an installation may have left out of the Service.
+func (p *pass) checkInstalled(svc *corev1.Service) (err error) {
+	spec := &p.in.Spec
+	var ranges []string
+	for _, r := range spec.SourceRanges {
+		ranges = append(ranges, r.String())
 	}
+	if live := svc.Spec.LoadBalancerSourceRanges; len(ranges) > 0 && (len(live) == 0 || !containsAll(ranges, live)) {
+		return fmt.Errorf("service %s is %w: it admits more clients than the spec's sourceRanges; set its loadBalancerSourceRanges to %v", spec.Key(), ErrInvalid, ranges)
+	}
+	if status := readReport(svc).endpoints; spec.Scope == Internal && len(status.Addrs()) > 0 && status.Select(lbendpoint.Private, "").Len() == 0 {
+		p.note(NoteUnchecked, "the scope is Internal, but %s is in no private range; see that the Service has the rendered annotations", status)
+	}
+	if slices.ContainsFunc(spec.Ports, func(port Port) bool { return port.TLS != nil && (port.TLS.Route != nil || port.TLS.Managed) }) && !spec.Gates.Reachable {
+		p.note(NoteUnchecked, "routes and certificates that you applied are not looked at; the reachable gate waits for a handshake")
+	}
+	if len(spec.Ports) == 0 { // The gates need them.
+		spec.Ports, err = sourcePorts(Spec{Adopt: true}, svc)
+	}
+	return err
 }

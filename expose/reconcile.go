@@ -133,7 +133,7 @@ func (c *call) plan(ctx context.Context, spec Spec, cached bool) (p *pass, plan 
 		func() error {
 			return together(func() error { return p.readChecks(ctx) }, func() error { return p.planCloud(ctx) })
 		},
-		func() error { return p.checkHolders(ctx) },
+		func() error { keepLiveChecks(p.in, p.inv.Checks); return p.checkHolders(ctx) },
 		func() error { return p.observe(ctx) },
 		func() error { return p.planObjects(ctx) },
 		func() (err error) { plan.names, err = p.droppedNames(ctx); return err },
@@ -144,9 +144,7 @@ func (c *call) plan(ctx context.Context, spec Spec, cached bool) (p *pass, plan 
 }
 
 func (p *pass) readChecks(ctx context.Context) (err error) {
-	if p.in.Checks, err = p.checks(ctx, p.in.Spec); err == nil {
-		keepLiveChecks(p.in.Checks, p.in.Spec, p.inv.Checks)
-	}
+	p.in.Checks, err = p.checks(ctx, p.in.Spec)
 	return err
 }
 
@@ -161,7 +159,7 @@ func (p *pass) observe(ctx context.Context) error {
 func (p *pass) summarise(plan *fullPlan) error {
 	changes := p.cloudChanges()
 	for _, name := range plan.names {
-		change, _ := NameChange{Name: name, Mark: p.in.Mark()}.describe()
+		change, _ := NameChange{Name: name, Mark: p.mark}.describe()
 		change.Impact = Disruptive
 		changes = append(changes, change)
 	}
@@ -204,7 +202,7 @@ func (p *pass) execute(ctx context.Context, plan fullPlan) (Status, error) {
 	err := inOrder(
 		func() error { return p.consent(plan.Plan) },
 		func() error { return p.prepare(ctx) },
-		func() error { return p.deleteNames(ctx, p.in.Mark(), plan.names) },
+		func() error { return p.deleteNames(ctx, p.mark, plan.names) },
 		func() error { return p.applyAll(ctx, len(p.cloudChanges()) > 0) },
 		func() error { return p.prune(ctx, plan.objects) },
 		func() error {
@@ -262,6 +260,9 @@ func (p *pass) finish(ctx context.Context) (Status, error) {
 	s := p.status
 	s.Checks = p.rendered.Checks
 	if s.State == StateAssigned {
+		if addrs := p.recordAddrs(); len(addrs) > 0 {
+			s.Addrs = slices.Clone(addrs)
+		}
 		listed := p.certificateIDs()
 		err := inOrder(
 			func() error { return p.name(ctx, &s) },
@@ -281,6 +282,9 @@ func (p *pass) finish(ctx context.Context) (Status, error) {
 			return s, err
 		}
 		p.gates(ctx, &s)
+		if slices.ContainsFunc(p.in.Checks, unsettled) {
+			s.RequeueAfter = requeueSoon
+		}
 	}
 	p.tell(Progress{Status: &s})
 	return s, nil

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"net/netip"
-	"reflect"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -15,7 +14,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/lbkit/lbkit/expose"
@@ -285,33 +283,6 @@ func TestEnsureRetriesOnlyWhatIsTransient(t *testing.T) {
 	}
 }
 
-func TestAdoptAndWithdraw(t *testing.T) {
-	w := newWorld(t, exposetest.Options{})
-	theirs := w.theirService("public", map[string]string{"theirs": "x"})
-	must(w.client.Wait(w.ctx, expose.Ref{Namespace: "shop", Name: "public"}))
-	spec := fullSpec()
-	spec.From, spec.Adopt, spec.Ports = "", true, []expose.Port{{Port: 81, TargetPort: intstr.FromInt32(8080)}}
-
-	_, err := w.client.Ensure(w.ctx, spec)
-	wantError(t, err, expose.ErrNeedsConsent, "ChangesAddress")
-	w.ensure(spec, expose.Allow(expose.ChangesAddress))
-	w.settled(spec)
-	if ports := w.service("public").Spec.Ports; len(ports) != 2 || ports[0].NodePort != theirs.Spec.Ports[0].NodePort {
-		t.Errorf("ports are %v; want theirs and ours", ports)
-	}
-
-	w.unwritten(func() {
-		_, err = w.client.Delete(w.ctx, spec.Key(), expose.Release())
-		wantError(t, err, expose.ErrNeedsConsent)
-	})
-	must(w.client.Delete(w.ctx, spec.Key(), expose.Release(), expose.Allow(expose.ChangesAddress)))
-	after := w.service("public")
-	if !reflect.DeepEqual(after.Spec, theirs.Spec) || !maps.Equal(after.Annotations, theirs.Annotations) || len(after.Labels) > 0 {
-		t.Errorf("after withdrawing: %v\nwant %v", after, theirs)
-	}
-	w.holds("balancer shop/public")
-}
-
 func TestCheckFollowsPodsOnlyWhenTheyAgree(t *testing.T) {
 	w, spec := newWorld(t, exposetest.Options{}), plainSpec()
 	pods := w.Kube().CoreV1().Pods("shop")
@@ -339,7 +310,11 @@ func TestCheckFollowsPodsOnlyWhenTheyAgree(t *testing.T) {
 		}, "/template", ""},
 	} {
 		step.do()
-		check := w.ensure(spec).Checks[0]
+		status := w.ensure(spec)
+		check := status.Checks[0]
+		if (status.RequeueAfter > 0) != (step.note != "") {
+			t.Errorf("%s: RequeueAfter is %v", step.name, status.RequeueAfter)
+		}
 		written := w.service(spec.Name).Annotations["lbkit.test/check-80"]
 		if check.Check.Path != step.path || !strings.Contains(written, step.path) || step.note != "" && !check.HasNote(step.note) {
 			t.Errorf("%s: check is %+v, written as %s; want %s with note %q", step.name, check, written, step.path, step.note)
@@ -378,32 +353,4 @@ type elsewhere struct{}
 
 func (elsewhere) LookupNetIP(context.Context, string, string) ([]netip.Addr, error) {
 	return []netip.Addr{netip.MustParseAddr("192.0.2.200")}, nil
-}
-
-func TestServiceInstalledByOthers(t *testing.T) {
-	for _, cloud := range []exposetest.Options{{}, {Hostnames: true}, {Balancers: true}} {
-		w, spec := newWorld(t, cloud), fullSpec()
-		_, err := w.client.Publish(w.ctx, spec)
-		wantError(t, err, expose.ErrNotFound, "Prepare")
-		prepared := must(w.client.Prepare(w.ctx, spec))
-		_, err = w.client.Publish(w.ctx, spec)
-		wantError(t, err, expose.ErrTransient, "Wait")
-		if n := w.cluster.Writes(); n != 0 {
-			t.Errorf("%+v: %d writes to the cluster", cloud, n)
-		}
-
-		w.theirService(spec.Name, must(w.client.Render(w.ctx, spec, prepared)).Service.Annotations)
-		must(w.client.Wait(w.ctx, expose.Ref{Namespace: "shop", Name: spec.Name}, expose.Expect(prepared.Addrs()...)))
-		status := must(w.client.Publish(w.ctx, spec))
-		if got := must(w.LookupNetIP(w.ctx, "ip", status.Endpoint.String())); !status.Ready || !slices.Equal(got, prepared.Addrs()) {
-			t.Errorf("%+v: %v resolves to %v; want %v", cloud, status, got, prepared.Addrs())
-		}
-
-		if removal := must(w.client.ReconcileDelete(w.ctx, spec.Key(), expose.Release())); removal.Done {
-			t.Errorf("%+v: done while their Service still uses the address", cloud)
-		}
-		w.ok(w.Kube().CoreV1().Services("shop").Delete(w.ctx, spec.Name, metav1.DeleteOptions{}))
-		must(w.client.Delete(w.ctx, types.NamespacedName{Namespace: "shop", Name: spec.Name}, expose.Release()))
-		w.holds()
-	}
 }

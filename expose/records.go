@@ -39,7 +39,9 @@ type Name struct {
 	Apex bool
 	// AliasKind is the kind of [Alias] that the zone takes, if any.
 	AliasKind string
-	Sets      []RecordSet
+	// MinTTLSeconds is the least TTL that the zone takes, if it has one.
+	MinTTLSeconds int32
+	Sets          []RecordSet
 	// Claim is the mark in the name's ownership record, where sets take no tags.
 	// A claim can outlast its sets.
 	Claim Mark

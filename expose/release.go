@@ -22,7 +22,7 @@ func (d *remover) removeBalancers(ctx context.Context, svc *corev1.Service) erro
 		return fmt.Errorf("find load balancers: %w", err)
 	}
 	for _, b := range marked(found, d.mark) {
-		if svc != nil && !d.ours(svc, d.mark) && svc.Spec.Type == corev1.ServiceTypeLoadBalancer {
+		if svc != nil && (!d.ours(svc, d.mark) || d.withdraws(svc)) && svc.Spec.Type == corev1.ServiceTypeLoadBalancer {
 			return d.wait("for %s, which uses load balancer %s, to be uninstalled", d.serviceKey(), b.Name)
 		}
 		if b.Pinned && !d.release {
@@ -58,7 +58,7 @@ func (d *remover) removeCertificates(ctx context.Context) (held []string, err er
 	if d.provider.Certificates == nil {
 		return nil, nil
 	}
-	found, err := search(ctx, d.provider.Certificates.FindCertificates, d.mark, &d.certificateIDs, d.inv.Certificates)
+	found, err := search(ctx, d.provider.Certificates.FindCertificates, d.mark, &d.certificateIDs, byID(d.inv.Certificates))
 	if err = d.optional(err, "certificates", len(d.inv.Certificates) > 0); err != nil {
 		return nil, err
 	}
@@ -75,7 +75,11 @@ func (d *remover) removeAddresses(ctx context.Context) (held []string, err error
 	if d.provider.Addresses == nil {
 		return nil, nil
 	}
-	found, err := search(ctx, d.provider.Addresses.FindAddresses, d.mark, &d.addressIDs, nil)
+	var listed []Query
+	for _, name := range d.inv.Addresses {
+		listed = append(listed, Query{Name: name})
+	}
+	found, err := search(ctx, d.provider.Addresses.FindAddresses, d.mark, &d.addressIDs, listed)
 	if err != nil {
 		return nil, fmt.Errorf("find addresses: %w", err)
 	}
@@ -85,7 +89,7 @@ func (d *remover) removeAddresses(ctx context.Context) (held []string, err error
 // search returns what bears the mark. The inventory is not enough, because a call
 // may have died between making a thing and listing it; nor is the search, which
 // can lag. It is made once, and later rounds ask for what it found by ID.
-func search[T owned](ctx context.Context, find func(context.Context, Query) ([]T, error), mark Mark, known *[]string, listed []string) ([]T, error) {
+func search[T owned](ctx context.Context, find func(context.Context, Query) ([]T, error), mark Mark, known *[]string, listed []Query) ([]T, error) {
 	var found []T
 	var err error
 	if *known == nil {
@@ -93,8 +97,11 @@ func search[T owned](ctx context.Context, find func(context.Context, Query) ([]T
 			return nil, err
 		}
 	}
-	for _, id := range without(union(*known, listed), idsOf(found)) {
-		more, err := find(ctx, Query{ID: id})
+	for _, q := range union(byID(*known), listed) {
+		if slices.ContainsFunc(found, func(item T) bool { return q.Selects(item.resource()) }) {
+			continue
+		}
+		more, err := find(ctx, q)
 		if err != nil {
 			return nil, err
 		}
@@ -103,6 +110,14 @@ func search[T owned](ctx context.Context, find func(context.Context, Query) ([]T
 	found = marked(found, mark)
 	*known = idsOf(found)
 	return found, nil
+}
+
+func byID(ids []string) []Query {
+	queries := make([]Query, len(ids))
+	for i, id := range ids {
+		queries[i].ID = id
+	}
+	return queries
 }
 
 func idsOf[T owned](items []T) []string {

@@ -64,7 +64,8 @@ type Status struct {
 	// Endpoints is everything in the object's status, in any state.
 	Endpoints lbendpoint.Set `json:"endpoints"`
 	// Addrs are the load balancer's fixed addresses, also where the status shows
-	// only a hostname. They are empty unless the state is assigned.
+	// only a hostname; given a Spec, those of its scope. They are empty unless the
+	// state is assigned.
 	Addrs []netip.Addr `json:"addrs,omitempty"`
 	// Ports is the cloud's count of healthy backends, with the Healthy gate.
 	Ports []PortHealth `json:"ports,omitempty"`

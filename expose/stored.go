@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/lbkit/lbkit/healthprobe"
+	"github.com/lbkit/lbkit/internal/fielddiff"
 	"github.com/lbkit/lbkit/lbendpoint"
 )
 
@@ -72,6 +73,8 @@ type request struct {
 	Version int                 `json:"v"`
 	Addrs   []netip.Addr        `json:"addrs,omitempty"`
 	Name    lbendpoint.Endpoint `json:"name,omitzero"`
+	// Families is set for dual stack.
+	Families []corev1.IPFamily `json:"families,omitempty"`
 }
 
 // objectKey identifies a Kubernetes object.
@@ -153,9 +156,29 @@ func withoutOurs(svc *corev1.Service) *corev1.Service {
 	merged, _ := readStored[addition](svc, keyMerged)
 	merged.remove(svc)
 	if inv.Adopted != nil {
-		inv.Adopted.remove(svc)
+		inv.Adopted.asItStands(svc).remove(svc)
 	}
 	return svc
+}
+
+// asItStands follows what the Service's owner has since done with the ports that
+// lbkit named: a name of their own is theirs, and a port that they dropped lives
+// on only through our name.
+func (a addition) asItStands(svc *corev1.Service) addition {
+	if len(svc.ManagedFields) == 0 {
+		return a
+	}
+	manager, named := managerPrefix+MarkFromTags(svc.Labels).Owner, a.Named
+	a.Named = nil
+	for _, key := range named {
+		switch path := key.path(); {
+		case fielddiff.Holder(svc.ManagedFields, manager, path+".port") == "":
+			a.Ports = append(slices.Clone(a.Ports), key)
+		case fielddiff.Holder(svc.ManagedFields, manager, path+".name") == "":
+			a.Named = append(a.Named, key)
+		}
+	}
+	return a
 }
 
 func (a addition) remove(svc *corev1.Service) {

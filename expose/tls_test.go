@@ -226,3 +226,26 @@ func TestMissingCRDIsNamed(t *testing.T) {
 		})
 	}
 }
+
+func TestRouteThatLosesAHostNeedsConsent(t *testing.T) {
+	for _, at := range []expose.Termination{expose.AtIngress, expose.AtGateway} {
+		w, spec := newWorld(t, exposetest.Options{}), tlsSpec(expose.TLS{At: at, Secret: "tls", Route: &expose.Route{Class: "edge", Service: "api", Port: 80}})
+		w.putSecret(w.ca.Issue("shop.cloud.test", apiName).Secret("shop", "tls"))
+		spec.DNS = &expose.DNS{Label: new("shop")}
+		w.ensure(spec)
+		spec.DNS.Names = []string{apiName}
+		_, err := w.client.Ensure(w.ctx, spec)
+		wantError(t, err, expose.ErrNeedsConsent, "Disruptive")
+	}
+}
+
+func TestOldAddressIsStaleEvenWhenARouteGoesToo(t *testing.T) {
+	w, spec := newWorld(t, exposetest.Options{}), tlsSpec(expose.TLS{At: expose.AtIngress, Secret: "tls", Route: &expose.Route{Class: "edge", Service: "api", Port: 80}})
+	w.putSecret(w.ca.Issue(apiName).Secret("shop", "tls"))
+	w.ensure(spec)
+	w.Script(spec.Key(), exposetest.NeverAssigned)
+	spec.StaticIP, spec.Ports[1].TLS = nil, nil
+	if status := must(w.client.Reconcile(w.ctx, spec, expose.Allow(expose.ChangesAddress))); status.State != expose.StateStale {
+		t.Errorf("status is %v; want stale", status)
+	}
+}

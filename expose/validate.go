@@ -233,6 +233,9 @@ func keyOf(port int32, protocol corev1.Protocol) portKey {
 	return portKey(fmt.Sprintf("%d/%s", port, cmp.Or(protocol, corev1.ProtocolTCP)))
 }
 
+// path returns the port's place in a Service, as an [Edit] spells it.
+func (k portKey) path() string { return "spec.ports[" + string(k) + "]" }
+
 func (p Port) key() portKey { return keyOf(p.Port, p.Protocol) }
 
 // findPort returns the index of a port among a Service's, or -1.

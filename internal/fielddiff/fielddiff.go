@@ -82,6 +82,12 @@ func Owns(managed []metav1.ManagedFieldsEntry, manager, path string) bool {
 	return ours.owner(path) != ""
 }
 
+// Holder returns a manager other than the given one that has set the field, or "".
+func Holder(managed []metav1.ManagedFieldsEntry, manager, path string) string {
+	_, others := owners(managed, manager)
+	return others.owner(path)
+}
+
 // item stands for an element of a keyed list, whose fields have paths of their own.
 type item struct{ summary string }
 

@@ -36,8 +36,9 @@ func pages(t *testing.T) map[string]string {
 func TestLinksLeadSomewhere(t *testing.T) {
 	texts := pages(t)
 	link := regexp.MustCompile(`\]\(([^)#: ]+)(#[^)]*)?\)`)
+	code := regexp.MustCompile("(?s)```.*?```")
 	for path, text := range texts {
-		for _, m := range link.FindAllStringSubmatch(text, -1) {
+		for _, m := range link.FindAllStringSubmatch(code.ReplaceAllString(text, ""), -1) {
 			if _, err := os.Stat(filepath.Join(filepath.Dir(path), m[1])); err != nil {
 				t.Errorf("%s: %v", path, err)
 			}
