@@ -44,16 +44,22 @@ func hasCode(err error, codes ...string) bool {
 	return ok && slices.Contains(codes, api.ErrorCode())
 }
 
-// response returns the HTTP response behind an error, or an empty one.
-func response(err error) *http.Response {
+// A reply is what matters of the HTTP response behind an error.
+type reply struct {
+	status int
+	header http.Header
+}
+
+// replyOf returns the zero reply if there was no response.
+func replyOf(err error) reply {
 	if e, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && e.Response != nil && e.Response.Response != nil {
-		return e.Response.Response
+		return reply{e.Response.StatusCode, e.Response.Header}
 	}
-	return &http.Response{}
+	return reply{}
 }
 
 func isDenied(err error) bool {
-	status := response(err).StatusCode
+	status := replyOf(err).status
 	return !isThrottled(err) && (status == http.StatusUnauthorized || status == http.StatusForbidden ||
 		hasCode(err, "AccessDenied", "AccessDeniedException", "UnauthorizedOperation", "AuthFailure",
 			"UnrecognizedClientException", "InvalidSignatureException", "ExpiredToken", "ExpiredTokenException"))
@@ -63,7 +69,7 @@ func isDenied(err error) bool {
 // throttling though it reports a quota.
 func isThrottled(err error) bool {
 	return !hasCode(err, "LimitExceededException") &&
-		(response(err).StatusCode == http.StatusTooManyRequests || retry.IsErrorThrottles(retry.DefaultThrottles).IsErrorThrottle(err).Bool())
+		(replyOf(err).status == http.StatusTooManyRequests || retry.IsErrorThrottles(retry.DefaultThrottles).IsErrorThrottle(err).Bool())
 }
 
 func isTransient(err error) bool { return isThrottled(err) || mayHaveHappened(err) }
@@ -77,7 +83,7 @@ func mayHaveHappened(err error) bool {
 		return false
 	}
 	_, garbled := errors.AsType[*smithy.DeserializationError](err)
-	status := response(err).StatusCode
+	status := replyOf(err).status
 	return status >= http.StatusInternalServerError || garbled && status < http.StatusBadRequest ||
 		hasCode(err, "RequestTimeout", "RequestTimeoutException", "RequestInProgressException") ||
 		retry.RetryableConnectionError{}.IsErrorRetryable(err).Bool()
@@ -85,7 +91,7 @@ func mayHaveHappened(err error) bool {
 
 // retryAfter returns the pause that the server asked for, or zero.
 func retryAfter(err error) time.Duration {
-	header := response(err).Header
+	header := replyOf(err).header
 	if ms, err := strconv.ParseUint(header.Get("X-Amz-Retry-After"), 10, 32); err == nil {
 		return time.Duration(ms) * time.Millisecond
 	}

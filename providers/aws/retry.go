@@ -68,11 +68,12 @@ func createOnce[T any](ctx context.Context, p pacer, create func() (T, error), f
 	if err != nil && !mayHaveHappened(err) {
 		return made, err
 	}
+	unanswered := err != nil
 	// Whatever ends the wait, the outcome of the creating call is what to report.
 	seen, _ := p.poll(ctx, visibilityPolls, func() (bool, error) {
 		found, findErr := find()
 		for _, candidate := range found {
-			if err != nil || same(candidate, made) {
+			if unanswered || same(candidate, made) {
 				made = candidate
 				return true, nil
 			}
