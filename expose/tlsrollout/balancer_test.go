@@ -106,6 +106,7 @@ func (e *exposed) wantChecks(when, want string) {
 }
 
 func TestTheCheckIsTCPWhilePodsChange(t *testing.T) {
+	t.Parallel()
 	own := func(port int32) *healthprobe.Check {
 		return &healthprobe.Check{Protocol: healthprobe.HTTP, Port: port, Path: "/own"}
 	}
@@ -141,6 +142,7 @@ func TestTheCheckIsTCPWhilePodsChange(t *testing.T) {
 }
 
 func TestNoPodChangesBeforeTheCloudHasTheCheck(t *testing.T) {
+	t.Parallel()
 	e := newExposed(t)
 	e.lb.Settle = time.Hour
 	for range 3 {
@@ -154,6 +156,7 @@ func TestNoPodChangesBeforeTheCloudHasTheCheck(t *testing.T) {
 }
 
 func TestRefusesALoadBalancerThatCannotFollow(t *testing.T) {
+	t.Parallel()
 	tests := []struct {
 		why  string
 		edit func(*exposed)
@@ -182,6 +185,7 @@ func TestRefusesALoadBalancerThatCannotFollow(t *testing.T) {
 }
 
 func TestConsentMovesADisruptiveCheck(t *testing.T) {
+	t.Parallel()
 	e := newExposed(t)
 	e.target.impact, e.lb.Allow = expose.Disruptive, expose.Disruptive
 	if plan := must(e.rollout().Plan(t.Context())).String(); !strings.Contains(plan, "port 80 of load balancer db/public goes HTTP → TCP → HTTPS") {

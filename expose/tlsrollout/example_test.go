@@ -58,6 +58,21 @@ func ExampleServers() {
 	// note: probe app/readiness of StatefulSet db/server goes HTTP → TCP → HTTPS
 }
 
+func ExampleMesh() {
+	kube, app, stop := demo()
+	defer stop()
+	servers, clients := workloadOf(app), workloadOf(app)
+	clients.Kind, clients.Name = tlsrollout.DaemonSet, "client"
+
+	rollout, err := tlsrollout.Mesh(kube, servers, clients, tlsrollout.Drain{NewPool: map[string]string{"pool": "tls"}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	_, err = rollout.Plan(context.Background()) // This cluster has no clients.
+	fmt.Println(err)
+	// Output: TLS rollout of StatefulSet db/server: reading DaemonSet db/client: daemonsets.apps "client" not found
+}
+
 func ExampleRollout_Run() {
 	kube, app, stop := demo()
 	defer stop()

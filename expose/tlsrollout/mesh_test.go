@@ -78,6 +78,7 @@ func (s *site) rollout(w *world) *tlsrollout.Rollout {
 }
 
 func TestMeshBeginsOnlyWithSomewhereToDrainTo(t *testing.T) {
+	t.Parallel()
 	const noNode, noCPU = "no other ready, uncordoned node", "too little room (cpu)"
 	taint := func(s *site) { s.b.Spec.Taints = []corev1.Taint{{Key: "gpu", Effect: corev1.TaintEffectNoSchedule}} }
 	affinity := func(op corev1.NodeSelectorOperator) func(*site) {
@@ -141,6 +142,7 @@ func TestMeshBeginsOnlyWithSomewhereToDrainTo(t *testing.T) {
 }
 
 func TestMeshPlanNamesOthersCordons(t *testing.T) {
+	t.Parallel()
 	s := newSite()
 	s.a.Spec.Unschedulable = true
 	plan := must(s.rollout(newWorld(t)).Plan(t.Context()))

@@ -27,6 +27,7 @@ func (w *world) quickRollout() *tlsrollout.Rollout {
 }
 
 func TestTwoProcessesDriveOneRollout(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	stop := inBackground(func() { w.tick(1) })
 	var group errgroup.Group
@@ -42,6 +43,7 @@ func TestTwoProcessesDriveOneRollout(t *testing.T) {
 }
 
 func TestAStepOvertakenByAnotherProcessWritesNothing(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	other := w.rollout()
 	w.workload.Switch = func(ctx context.Context, mode tlsrollout.Mode, template *corev1.PodTemplateSpec) error {
@@ -56,6 +58,7 @@ func TestAStepOvertakenByAnotherProcessWritesNothing(t *testing.T) {
 }
 
 func TestRunStopsWhenAnotherProcessRollsBack(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	err := w.quickRollout().Run(t.Context(), func(status tlsrollout.Status) {
 		if status.Waiting != "" {
@@ -68,6 +71,7 @@ func TestRunStopsWhenAnotherProcessRollsBack(t *testing.T) {
 }
 
 func TestRunRidesOutAnOutageAndQuotesItsLastWait(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
@@ -89,6 +93,7 @@ func TestRunRidesOutAnOutageAndQuotesItsLastWait(t *testing.T) {
 }
 
 func TestRunDoesNotRetry(t *testing.T) {
+	t.Parallel()
 	t.Run("a missing permission", func(t *testing.T) {
 		w := newWorld(t)
 		w.api.Forbid("patch", "statefulsets")
@@ -107,6 +112,7 @@ func TestRunDoesNotRetry(t *testing.T) {
 }
 
 func TestStagesOfYourOwn(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	r, gate := w.rollout(), error(nil)
 	note := func(what string) func(context.Context) error {
@@ -142,6 +148,7 @@ func TestStagesOfYourOwn(t *testing.T) {
 }
 
 func TestConstructorsRefuse(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	tests := []struct {
 		why  string
@@ -170,6 +177,7 @@ func TestConstructorsRefuse(t *testing.T) {
 }
 
 func TestRefusesAWorkloadThatCannotRoll(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	ctx, apps, create := t.Context(), w.admin.AppsV1(), metav1.CreateOptions{}
 	named := func(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Name: name} }
@@ -223,6 +231,7 @@ func (w *world) wantRefused(t *testing.T, r *tlsrollout.Rollout, why string) {
 }
 
 func TestProbesMoveInStep(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t, func(set *appsv1.StatefulSet) {
 		pod := &set.Spec.Template.Spec
 		app := &pod.Containers[0]

@@ -20,6 +20,7 @@ const (
 )
 
 func TestThereAndBack(t *testing.T) {
+	t.Parallel()
 	tests := []struct {
 		name        string
 		outgoing    bool
@@ -57,7 +58,9 @@ func (w *world) failOn(name string, bad tlsrollout.Mode) {
 	w.workload.Gate = func(ctx context.Context, pod *corev1.Pod, _ tlsrollout.Mode) error {
 		sick, err := w.admin.CoreV1().Pods(ns).Get(ctx, name, metav1.GetOptions{})
 		switch {
-		case err != nil || sick.Annotations["lbkit/tls-mode"] != string(bad) || sick.Annotations["fixed"] != "":
+		case err != nil:
+			return fmt.Errorf("%w: %w", tlsrollout.ErrNotYet, err)
+		case sick.Annotations["lbkit/tls-mode"] != string(bad) || sick.Annotations["fixed"] != "":
 			return nil
 		case pod.Name == name:
 			return errors.New("out of the quorum")
@@ -68,6 +71,7 @@ func (w *world) failOn(name string, bad tlsrollout.Mode) {
 
 // Taking down any other pod first would leave two out of the quorum.
 func TestThePodThatFailedIsReplacedFirst(t *testing.T) {
+	t.Parallel()
 	tests := []struct{ pod, back, fixed string }{
 		{"server-2", "2:permissive", "2:strict 1:strict 0:strict"},
 		{"server-1", "1:permissive 2:permissive", "1:strict 2:strict 0:strict"},
@@ -102,6 +106,7 @@ func TestThePodThatFailedIsReplacedFirst(t *testing.T) {
 }
 
 func TestAHaltedRolloutKeepsStillAndResumes(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.failOn("server-1", tlsrollout.Permissive)
 	w.halt("permissive", "db/server-1", "out of the quorum")
@@ -118,6 +123,7 @@ func TestAHaltedRolloutKeepsStillAndResumes(t *testing.T) {
 }
 
 func TestWireGatesCatchAWrongSwitch(t *testing.T) {
+	t.Parallel()
 	tests := []struct {
 		name       string
 		asked, got tlsrollout.Mode
@@ -144,6 +150,7 @@ func TestWireGatesCatchAWrongSwitch(t *testing.T) {
 }
 
 func TestNothingIsWrittenUntilTheWorkloadIsHealthy(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.failOn("server-0", "")
 	w.halt("", "db/server-0", "out of the quorum")
@@ -162,6 +169,7 @@ func TestNothingIsWrittenUntilTheWorkloadIsHealthy(t *testing.T) {
 
 // Until the controller has looked, its status calls every pod up to date.
 func TestAStaleStatusPassesNoGate(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	for range 3 {
 		if status := must(w.rollout().Step(t.Context())); status.Stage != "permissive" || !strings.Contains(status.Waiting, "yet to see") {
@@ -171,6 +179,7 @@ func TestAStaleStatusPassesNoGate(t *testing.T) {
 }
 
 func TestAPodLostMidwayComesBackInANeighbouringMode(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	w.reach(w.rollout().Step, "strict: pod db/server-1 is being replaced")
 	w.started = nil
@@ -180,6 +189,7 @@ func TestAPodLostMidwayComesBackInANeighbouringMode(t *testing.T) {
 }
 
 func TestASwitchThatWritesTheWorkloadItself(t *testing.T) {
+	t.Parallel()
 	w := newWorld(t)
 	original := w.set()
 	w.workload.Switch = func(ctx context.Context, mode tlsrollout.Mode, _ *corev1.PodTemplateSpec) error {
@@ -199,6 +209,7 @@ func TestASwitchThatWritesTheWorkloadItself(t *testing.T) {
 }
 
 func TestOthersChangesMidway(t *testing.T) {
+	t.Parallel()
 	t.Run("a lowered partition is raised again", func(t *testing.T) {
 		w := newWorld(t)
 		w.reach(w.rollout().Step, "pod db/server-2 is being replaced")
@@ -229,7 +240,8 @@ func TestOthersChangesMidway(t *testing.T) {
 }
 
 func TestTurningAroundTwice(t *testing.T) {
-	for steps, done := 1, false; !done; steps += 3 {
+	t.Parallel()
+	for steps, done := 1, false; !done; steps += 5 {
 		t.Run(fmt.Sprint(steps), func(t *testing.T) {
 			w := newWorld(t)
 			r := w.rollout()

@@ -11,6 +11,7 @@ import (
 )
 
 func TestTheStoredRecord(t *testing.T) {
+	t.Parallel()
 	var golden bytes.Buffer
 	check(json.Compact(&golden, must(os.ReadFile("testdata/record-v1.json"))))
 	midway := func(t *testing.T) (*world, *appsv1.StatefulSet) {
