@@ -149,7 +149,8 @@ func (c *Client) backoff(attempt int) time.Duration {
 // retry waits out a transient error, at least as long as the server asked, and
 // returns nil if it is time to try again. It returns any other error as it is.
 func (c *call) retry(ctx context.Context, err error, attempt int) error {
-	if !errors.Is(err, ErrTransient) || errors.Is(err, ErrPermission) || ctx.Err() != nil {
+	passing := c.outage.Excuses(err, c.opts.Clock.Now()) || errors.Is(err, ErrTransient) && !errors.Is(err, ErrPermission)
+	if !passing || ctx.Err() != nil {
 		return err
 	}
 	c.tell(Progress{Waiting: err.Error()})

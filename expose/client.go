@@ -34,6 +34,7 @@ type Client struct {
 	provider Provider
 	opts     Options
 	watches  feed.Hub
+	outage   kube.Outage
 }
 
 // Options configure a [Client].

@@ -23,7 +23,8 @@ var (
 	// ErrConflict means that another manager has set a field to another value.
 	ErrConflict = errors.New("conflict")
 	// ErrPermission means that the cloud or the cluster refused the caller. It
-	// is never retried.
+	// is not retried, unless the API server was down just before: one that is
+	// starting refuses everyone.
 	ErrPermission = errors.New("permission denied")
 	// ErrTransient means that the same call may succeed later: throttling, a
 	// server error, or a conditional write that lost a race.

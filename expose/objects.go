@@ -65,6 +65,7 @@ func (p *pass) readLive(ctx context.Context) (err error) {
 	}
 	key := frontKey(KindService, spec.Namespace, spec.Name)
 	p.in.Live, p.live[key] = svc, nil
+	p.cached = p.cached && svc != nil // It will be created, so plan from the server at once.
 	if svc != nil {
 		p.live[key] = svc
 		if p.inv, err = readInventory(svc); err != nil {

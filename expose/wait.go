@@ -206,15 +206,16 @@ func (w *waiter) next(ctx context.Context, last sighting) (sighting, error) {
 func (w *waiter) subscribe(wake chan<- struct{}) {
 	client := w.Client
 	pause := func(ctx context.Context, attempt int) { _ = client.sleep(ctx, client.backoff(attempt)) }
+	excused := func(err error) bool { return client.outage.Excuses(err, client.opts.Clock.Now()) }
 	id := w.key.Kind + "/" + w.key.Namespace
 	w.objects = w.watches.Subscribe(feed.Source{
-		ID: id, Resource: w.kube.Resource(w.key.gvk(), w.key.Namespace), Pause: pause,
+		ID: id, Resource: w.kube.Resource(w.key.gvk(), w.key.Namespace), Pause: pause, Excused: excused,
 		Narrow: fields.OneTermEqualSelector("metadata.name", w.key.Name).String(),
 		Key:    kube.Object.GetName,
 	}, w.key.Name, wake)
 	ofKind := fields.OneTermEqualSelector("involvedObject.kind", w.key.Kind)
 	w.events = w.watches.Subscribe(feed.Source{
-		ID: "events/" + id, Resource: w.kube.Resource(corev1.SchemeGroupVersion.WithKind("Event"), w.key.Namespace), Pause: pause,
+		ID: "events/" + id, Resource: w.kube.Resource(corev1.SchemeGroupVersion.WithKind("Event"), w.key.Namespace), Pause: pause, Excused: excused,
 		Narrow: fields.AndSelectors(ofKind, fields.OneTermEqualSelector("involvedObject.name", w.key.Name)).String(),
 		Wide:   ofKind.String(),
 		Key: func(obj kube.Object) string {

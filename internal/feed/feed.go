@@ -32,6 +32,8 @@ type Source struct {
 	Narrow, Wide string
 	// Key says which subscribers an object concerns.
 	Key func(kube.Object) string
+	// Excused hears of every error, and says whether a refusal may yet pass.
+	Excused func(error) bool
 	// Pause waits before the nth attempt in a row to reconnect.
 	Pause func(ctx context.Context, attempt int)
 }
@@ -147,7 +149,7 @@ func start(src Source, selector string) *feed {
 		defer close(f.done)
 		for attempt := 0; ctx.Err() == nil; attempt++ {
 			delivered, err := f.follow(ctx)
-			denied := apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err)
+			denied := !src.Excused(err) && kube.IsRefusal(err)
 			f.update(func() { f.state = State{Denied: denied, Err: err} })
 			if denied {
 				return
