@@ -9,9 +9,8 @@ import (
 	"strings"
 )
 
-// ErrInvalidCheck means that no load balancer could perform a [Check] as it
-// is written.
-var ErrInvalidCheck = errors.New("invalid health check")
+// ErrInvalid means that no load balancer could perform a [Check] as it is written.
+var ErrInvalid = errors.New("invalid health check")
 
 // Protocol is the kind of request that a [Check] makes.
 type Protocol string
@@ -97,11 +96,11 @@ type Check struct {
 }
 
 // Validate reports the first thing that is wrong with c, as an error matching
-// [ErrInvalidCheck]. An HTTP or HTTPS check must state its path: "/" is never
+// [ErrInvalid]. An HTTP or HTTPS check must state its path: "/" is never
 // guessed.
 func (c Check) Validate() error {
 	if fault := cmp.Or(c.requestFault(), c.numberFault()); fault != "" {
-		return fmt.Errorf("%w: %s", ErrInvalidCheck, fault)
+		return fmt.Errorf("%w: %s", ErrInvalid, fault)
 	}
 	return nil
 }

@@ -30,7 +30,7 @@ func TestValidate(t *testing.T) {
 	}
 	for _, tt := range tests {
 		err := decode[healthprobe.Check](t, tt.check).Validate()
-		if tt.says == "" && err != nil || tt.says != "" && (!errors.Is(err, healthprobe.ErrInvalidCheck) || !strings.Contains(err.Error(), tt.says)) {
+		if tt.says == "" && err != nil || tt.says != "" && (!errors.Is(err, healthprobe.ErrInvalid) || !strings.Contains(err.Error(), tt.says)) {
 			t.Errorf("Validate(%s) = %v; want %q", tt.check, err, tt.says)
 		}
 	}

@@ -15,8 +15,7 @@ import (
 // ErrUnhealthy means that a backend failed a check.
 var ErrUnhealthy = errors.New("unhealthy")
 
-// DialFunc opens a connection, as [net.Dialer.DialContext] does.
-type DialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
+type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
 
 // Run performs the check once, as a load balancer would: on a new connection,
 // within the check's timeout, with its Host and its status codes, following no
@@ -25,12 +24,16 @@ type DialFunc = func(ctx context.Context, network, address string) (net.Conn, er
 // balancer.
 //
 // host is a name or an address. It may have a port, such as a forwarded one,
-// which then replaces the check's. All traffic goes through dial.
+// which then replaces the check's. All traffic goes through dial, such as
+// [net.Dialer.DialContext].
 //
 // A failed check is an error that matches [ErrUnhealthy] and wraps the cause.
 // An error that does not match it says nothing about the backend: the check is
 // invalid, or ctx ended.
-func Run(ctx context.Context, dial DialFunc, host string, check Check) error {
+func Run(ctx context.Context, dial func(ctx context.Context, network, address string) (net.Conn, error), host string, check Check) error {
+	if check == (Check{}) {
+		return fmt.Errorf("%w: it is empty, as in a result that is delegated or unsupported; there is nothing to run", ErrInvalid)
+	}
 	if err := check.Validate(); err != nil {
 		return err
 	}
@@ -62,15 +65,15 @@ func dialAddress(host string, port int32) (string, error) {
 		name, service = strings.Trim(host, "[]"), strconv.Itoa(int(port))
 	}
 	if name == "" || !validHost(name) {
-		return "", fmt.Errorf("%w: %q is not a host to connect to", ErrInvalidCheck, host)
+		return "", fmt.Errorf("%w: %q is not a host to connect to", ErrInvalid, host)
 	}
 	if n, err := strconv.ParseUint(service, 10, 16); err != nil || n == 0 {
-		return "", fmt.Errorf("%w: no port to connect to; set the check's, or add one to the host %q", ErrInvalidCheck, host)
+		return "", fmt.Errorf("%w: no port to connect to; set the check's, or add one to the host %q", ErrInvalid, host)
 	}
 	return net.JoinHostPort(name, service), nil
 }
 
-func ask(ctx context.Context, dial DialFunc, address string, check Check) error {
+func ask(ctx context.Context, dial dialFunc, address string, check Check) error {
 	conn, err := dial(ctx, "tcp", address)
 	if err != nil {
 		return err

@@ -52,7 +52,7 @@ func grpcHealth(w http.ResponseWriter, r *http.Request) {
 }
 
 // podDialer stands for a pod with a plain port 80, a TLS port 443 and no other.
-func podDialer(t *testing.T) hp.DialFunc {
+func podDialer(t *testing.T) func(context.Context, string, string) (net.Conn, error) {
 	plain := httptest.NewUnstartedServer(http.HandlerFunc(backend))
 	plain.Config.Protocols = new(http.Protocols)
 	plain.Config.Protocols.SetHTTP1(true)
@@ -114,8 +114,8 @@ func TestRunRefusesWithoutDialling(t *testing.T) {
 		return nil, net.ErrClosed
 	}
 	for host, check := range map[string]hp.Check{"pod": {}, "no-port": connect(0), "": connect(80), ":80": connect(80), "a/b": connect(80)} {
-		if err := hp.Run(t.Context(), dial, host, check); !errors.Is(err, hp.ErrInvalidCheck) {
-			t.Errorf("Run(%q, %v) = %v; want ErrInvalidCheck", host, check, err)
+		if err := hp.Run(t.Context(), dial, host, check); !errors.Is(err, hp.ErrInvalid) {
+			t.Errorf("Run(%q, %v) = %v; want ErrInvalid", host, check, err)
 		}
 	}
 	if err := hp.Run(t.Context(), nil, "pod", connect(80)); err == nil {

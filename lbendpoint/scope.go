@@ -6,7 +6,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Scope says from where an address can be reached.
+// Scope says from where an address can be reached, judging by its range alone.
+// It is not the Scope that an expose.Spec asks for, and neither converts to the
+// other.
 type Scope string
 
 // The scopes of an address.
