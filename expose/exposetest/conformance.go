@@ -31,8 +31,9 @@ type Harness struct {
 	SetPageSize func(int)
 }
 
-// Conformance tests each of Addresses, Records, Certificates and Balancers that
-// the provider has, in subtests such as "Addresses/create".
+// Conformance tests each of Target, Addresses, Records, Certificates and
+// Balancers that the provider has, in subtests such as "Addresses/create". Later
+// releases may add cases for what the contracts already promise.
 //
 // It creates real resources, up to four of a kind at a time, under fresh owners
 // that start with "lbkit-test-". Each subtest removes its own, also when it
@@ -41,7 +42,7 @@ func Conformance(t *testing.T, h Harness) {
 	t.Helper()
 	all := cases(h.Provider)
 	if len(all) == 0 {
-		t.Fatal("the provider has no adapter that writes, so there is nothing to test")
+		t.Fatal("the provider has no Target and no adapter that writes, so there is nothing to test")
 	}
 	if h.Provider.Records != nil && h.Domain == "" {
 		t.Fatal("the provider has Records, so the Harness needs a Domain")
@@ -62,6 +63,9 @@ func cases(p expose.Provider) []testCase {
 		for _, c := range cases {
 			all = append(all, testCase{adapter + "/" + c.name, c.run})
 		}
+	}
+	if p.Target != nil {
+		add("Target", targetCases()...)
 	}
 	if p.Addresses != nil {
 		add("Addresses", addressCases(p.Addresses)...)

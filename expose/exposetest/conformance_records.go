@@ -92,7 +92,11 @@ func describeSets(sets []expose.RecordSet) []string {
 	var all []string
 	for _, s := range sets {
 		values := slices.SortedFunc(slices.Values(s.Values), lbendpoint.Endpoint.Compare)
-		all = append(all, fmt.Sprintf("%s %d %v (%s)", s.Type, s.TTLSeconds, values, s.Mark))
+		mark := "no mark"
+		if s.Mark != (expose.Mark{}) {
+			mark = s.Mark.String()
+		}
+		all = append(all, fmt.Sprintf("%s %d %v (%s)", s.Type, s.TTLSeconds, values, mark))
 	}
 	slices.Sort(all)
 	return all
