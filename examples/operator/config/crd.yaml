@@ -73,9 +73,7 @@ spec:
                       name: {type: string}
                       port: &port {type: integer, minimum: 1, maximum: 65535}
                       protocol: {type: string, enum: [TCP, UDP, SCTP]}
-                      targetPort:
-                        x-kubernetes-int-or-string: true
-                        x-kubernetes-validations: [{rule: "type(self) == string || self >= 1 && self <= 65535"}]
+                      targetPort: {x-kubernetes-int-or-string: true, minimum: 1, maximum: 65535}
                       tls:
                         type: object
                         required: [at]
