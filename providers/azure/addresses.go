@@ -281,14 +281,15 @@ func (a *addresses) address(pip *publicIP) expose.Address {
 		Addr: addr, Scope: expose.Public,
 		Label: strings.ToLower(value(names.DomainNameLabel)), FQDN: strings.ToLower(strings.TrimSuffix(value(names.Fqdn), ".")),
 		Alias: aliasTo(value(pip.ID)),
-		Unfit: a.unfit(pip, tags),
+		Unfit: a.unfit(pip),
 	}
 }
 
-func (a *addresses) unfit(pip *publicIP, tags map[string]string) string {
+func (a *addresses) unfit(pip *publicIP) string {
 	properties, sku := value(pip.Properties), value(pip.SKU)
 	holder := cmp.Or(value(value(properties.IPConfiguration).ID), value(value(properties.NatGateway).ID))
-	switch service := cmp.Or(tags["k8s-azure-service"], tags["service"]); {
+	// Unlike Azure, the controller minds the case of a key: "Service" is not its tag.
+	switch service := value(cmp.Or(pip.Tags["k8s-azure-service"], pip.Tags["service"])); {
 	case regionName(value(pip.Location)) != a.location:
 		return fmt.Sprintf("it is in %s and the cluster in %s; use an address of the cluster's region", value(pip.Location), a.location)
 	case value(sku.Name) != armnetwork.PublicIPAddressSKUNameStandard:

@@ -29,12 +29,16 @@ func TestUnfitAddresses(t *testing.T) {
 		"SKU is Basic":      func(ip *publicIP) { ip.SKU = nil },
 		"SKU is StandardV2": func(ip *publicIP) { ip.SKU.Name = new(armnetwork.PublicIPAddressSKUNameStandardV2) },
 		"Global":            func(ip *publicIP) { ip.SKU.Tier = new(armnetwork.PublicIPAddressSKUTierGlobal) },
-		"deletes it":        func(ip *publicIP) { ip.Tags = map[string]*string{"K8s-Azure-Service": new("shop/web")} },
+		"deletes it":        func(ip *publicIP) { ip.Tags = map[string]*string{"k8s-azure-service": new("shop/web")} },
 	} {
 		ip := w.createIP(azuresim.Group, strings.ReplaceAll(says, " ", "-"), edit)
 		if got := w.find(expose.Query{ID: *ip.ID}).Unfit; !strings.Contains(got, says) {
 			t.Errorf("Unfit = %q; want it to say %q", got, says)
 		}
+	}
+	w.createIP(azuresim.Group, "tagged", func(ip *publicIP) { ip.Tags = map[string]*string{"Service": new("checkout")} })
+	if got := w.find(expose.Query{Name: "tagged"}).Unfit; got != "" {
+		t.Errorf("a tag that the controller does not read makes it unfit: %s", got)
 	}
 	w.createIP(azuresim.Group, "vm", nil)
 	w.sim.Attach(azuresim.Group, "vm", "/providers/Microsoft.Network/networkInterfaces/nic")

@@ -148,6 +148,10 @@ func TestLifecycle(t *testing.T) {
 		{"internal dual stack with a name", func(s *expose.Spec) {
 			s.Scope, s.StaticIP, s.IPFamilies, s.DNS = expose.Internal, nil, dualStack, &expose.DNS{Names: names}
 		}, names[0], 2, []string{"AAAA [private]"}},
+		{"one rule for all ports", func(s *expose.Spec) {
+			s.Scope, s.StaticIP = expose.Internal, &expose.StaticIP{Addresses: []netip.Addr{netip.MustParseAddr("10.1.2.3")}}
+			s.Annotations = map[string]string{"service.beta.kubernetes.io/azure-load-balancer-enable-high-availability-ports": "true"}
+		}, "10.1.2.3", 1, []string{"on [private]"}},
 		{"source ranges and Local", func(s *expose.Spec) {
 			s.TrafficPolicy, s.SourceRanges = corev1.ServiceExternalTrafficPolicyLocal, []netip.Prefix{netip.MustParsePrefix("198.51.100.0/24")}
 		}, "203.0.113.10", 1, []string{"/healthz"}},

@@ -10,6 +10,7 @@ import (
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/network/armnetwork/v8"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/lbkit/lbkit/expose"
 )
@@ -44,7 +45,25 @@ func (i inspector) Inspect(ctx context.Context, in expose.Inspection) (view expo
 	if err == nil {
 		view.Ports, err = i.health(ctx, rules)
 	}
+	view.Ports = byServicePort(view.Ports, in.Object)
 	return view, err
+}
+
+// byServicePort gives each port the health of a rule for all ports, which has
+// the number zero and is the Service's only one.
+func byServicePort(rules []expose.PortHealth, obj expose.Object) []expose.PortHealth {
+	svc, ok := obj.(*corev1.Service)
+	if !ok || len(rules) != 1 || rules[0].Port != 0 {
+		return rules
+	}
+	var ports []expose.PortHealth
+	for _, p := range svc.Spec.Ports {
+		if health := rules[0]; p.Protocol != corev1.ProtocolUDP {
+			health.Port = p.Port
+			ports = append(ports, health)
+		}
+	}
+	return ports
 }
 
 // rulesOf finds the Service's TCP rules, which the controller names after its UID.

@@ -27,6 +27,8 @@ type frontend struct {
 	service  string // namespace/name
 	prefix   string // of its rules' names
 	internal bool
+	// allPorts is set if the API shows one rule, of port zero, in place of rules.
+	allPorts bool
 	subnet   string
 	addrs    []netip.Addr
 	rules    []rule
@@ -94,6 +96,7 @@ func (c controller) Ensure(_ context.Context, svc *corev1.Service) (*corev1.Load
 	f := &frontend{
 		service: svc.Namespace + "/" + svc.Name, prefix: fmt.Sprintf("%.32s", "a"+strings.ReplaceAll(uid, "-", "")),
 		internal: s.internal(), subnet: s.get("azure-load-balancer-internal-subnet"),
+		allPorts: s.internal() && s.on("azure-load-balancer-enable-high-availability-ports"),
 	}
 	var err error
 	if f.rules, err = s.rules(c.sharedProbe); err != nil {

@@ -147,14 +147,26 @@ func listeners(svc *corev1.Service, rules []rule) (found []simnet.Listener) {
 	return found
 }
 
+// listed returns the rules that the API shows. One for all ports is named after
+// the first port, and has its probe.
+func (f *frontend) listed() []rule {
+	if f.allPorts {
+		return f.rules[:min(1, len(f.rules))]
+	}
+	return f.rules
+}
+
 func balancerID(name string) string { return resourceID(NodeGroup, "loadBalancers", name) }
 
 func (c *Cloud) listBalancers(r *http.Request) (reply, *refusal) {
 	rules := map[string][]object{}
 	for _, uid := range sortedKeys(c.frontends) {
 		f := c.frontends[uid]
-		for _, rule := range f.rules {
+		for _, rule := range f.listed() {
 			name, protocol := rule.name(f.prefix), map[corev1.Protocol]string{corev1.ProtocolTCP: "Tcp", corev1.ProtocolUDP: "Udp", corev1.ProtocolSCTP: "All"}[rule.protocol]
+			if f.allPorts {
+				rule.port, protocol = 0, "All"
+			}
 			rules[f.balancer()] = append(rules[f.balancer()], object{
 				"id": balancerID(f.balancer()) + "/loadBalancingRules/" + name, "name": name,
 				"properties": object{"frontendPort": rule.port, "protocol": protocol},

@@ -72,8 +72,8 @@ var (
 	allowedIPs   = annotation.Add(table, azure+"allowed-ip-ranges", ranges, restricts)
 	legacyRanges = annotation.Add(table, prefix+"load-balancer-source-ranges", ranges, restricts)
 	allowedTags  = annotation.Add(table, azure+"allowed-service-tags", annotation.NonEmpty(), restricts)
-	_            = annotation.Add(table, azure+"deny-all-except-load-balancer-source-ranges", annotation.FoldBool(), restricts)
-	_            = annotation.Add(table, azure+"disable-load-balancer-nsg-rule", annotation.FoldBool(), restricts)
+	denyOthers   = annotation.Add(table, azure+"deny-all-except-load-balancer-source-ranges", annotation.FoldBool(), restricts)
+	noGroupRule  = annotation.Add(table, azure+"disable-load-balancer-nsg-rule", annotation.FoldBool(), restricts)
 )
 
 // Health probes: per port, then for the whole Service.

@@ -18,11 +18,13 @@ const (
 )
 
 func (t target) Limits(spec expose.Spec) healthprobe.Limits {
+	// One rule for all ports has one probe, and would open a health port too.
+	oneRule := spec.Scope == expose.Internal && haPorts.Or(spec.Annotations, false)
 	return healthprobe.Limits{
-		Delegated: t.delegation(spec.TrafficPolicy, spec.Annotations),
-		Protocols: []healthprobe.Protocol{healthprobe.HTTP, healthprobe.HTTPS, healthprobe.TCP},
-		// A rule for all ports would open a health port too.
-		OtherPort:          !haPorts.Or(spec.Annotations, false),
+		Delegated:          t.delegation(spec.TrafficPolicy, spec.Annotations),
+		Protocols:          []healthprobe.Protocol{healthprobe.HTTP, healthprobe.HTTPS, healthprobe.TCP},
+		OtherPort:          !oneRule,
+		PerService:         oneRule,
 		StatusCodes:        healthprobe.Range{Min: http.StatusOK, Max: http.StatusOK},
 		Interval:           healthprobe.Range{Min: minInterval, Max: maxWindow / minCount},
 		UnhealthyThreshold: healthprobe.Range{Min: minCount, Max: maxWindow / minInterval},

@@ -159,7 +159,7 @@ func (l *linter) access() {
 	}
 	if allowedTags.In(l.Annotations) && len(l.Spec.LoadBalancerSourceRanges) > 0 {
 		l.add(l.obj.Annotation(allowedTags.Name()).Warning(lint.InvalidAnnotation,
-			"the controller warns on every sync of service tags together with spec.loadBalancerSourceRanges",
+			"service tags admit nobody beside spec.loadBalancerSourceRanges, which the nodes enforce too",
 			lint.Fix{
 				Advice:      "Remove spec.loadBalancerSourceRanges.",
 				Annotations: map[string]string{allowedIPs.Name(): strings.Join(l.Spec.LoadBalancerSourceRanges, ",")},

@@ -26,6 +26,7 @@ const (
 var (
 	v4, v6    = netip.MustParseAddr("203.0.113.7"), netip.MustParseAddr("2001:db8::7")
 	private   = netip.MustParseAddr("10.0.0.7")
+	office    = []netip.Prefix{netip.MustParsePrefix("10.1.0.0/16")}
 	dualStack = []corev1.IPFamily{corev1.IPv4Protocol, corev1.IPv6Protocol}
 )
 
@@ -105,6 +106,19 @@ func TestValidateRefuses(t *testing.T) {
 		{"ranges in two places", func(in *expose.Input) {
 			in.Spec.SourceRanges, in.Live = []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")}, liveWith("helm", "azure-allowed-ip-ranges", "10.0.0.0/8")
 		}, expose.ErrInvalid, "one of the two"},
+		{"internal ranges that miss a family", func(in *expose.Input) {
+			in.Spec.Scope, in.Spec.IPFamilies, in.Spec.SourceRanges = expose.Internal, dualStack, office
+		}, expose.ErrInvalid, "every IPv6 client"},
+		{"internal ranges without floating IP", func(in *expose.Input) {
+			in.Spec.Scope, in.Spec.SourceRanges, in.Live = expose.Internal, office, liveWith("helm", "azure-disable-load-balancer-floating-ip", "true")
+		}, expose.ErrInvalid, "floating-ip"},
+		{"public ranges without a security rule", func(in *expose.Input) {
+			in.Spec.IPFamilies, in.Spec.SourceRanges, in.Spec.Annotations = dualStack, office, keys("azure-disable-load-balancer-nsg-rule", "true")
+		}, expose.ErrInvalid, "every IPv6 client"},
+		{"a check that is switched off", func(in *expose.Input) {
+			in.Spec.Ports = []expose.Port{{Port: 80, Check: &healthprobe.Check{Protocol: healthprobe.TCP}}}
+			in.Spec.Annotations = keys("port_80_no_probe_rule", "true")
+		}, expose.ErrInvalid, "switches off"},
 		{"adopting another class", func(in *expose.Input) {
 			in.Spec.Adopt, in.Live = true, &corev1.Service{Spec: corev1.ServiceSpec{LoadBalancerClass: new("metallb")}}
 		}, expose.ErrUnsupported, "From"},
@@ -136,6 +150,11 @@ func TestNeeds(t *testing.T) {
 		{"our own former label annotation is no obstacle", func(in *expose.Input) {
 			in.Spec.StaticIP, in.Spec.DNS, in.Live = static, &expose.DNS{Label: new("web")}, liveWith("lbkit/prod", "azure-dns-label-name", "old")
 		}, both[:1]},
+		{"the security group closes a public family without a range", func(in *expose.Input) { in.Spec.IPFamilies, in.Spec.SourceRanges = dualStack, office }, nil},
+		{"and an internal one if told to", func(in *expose.Input) {
+			in.Spec.Scope, in.Spec.IPFamilies, in.Spec.SourceRanges = expose.Internal, dualStack, office
+			in.Spec.Annotations = keys("azure-deny-all-except-load-balancer-source-ranges", "true")
+		}, nil},
 		{"a private address is no resource", func(in *expose.Input) {
 			in.Spec.Scope, in.Spec.StaticIP = expose.Internal, &expose.StaticIP{Addresses: []netip.Addr{private}}
 		}, nil},
@@ -247,6 +266,15 @@ func TestProbeOnAnotherPort(t *testing.T) {
 				t.Errorf("added %v and closed %v; want %v and %v", added, closed, tt.added, tt.closed)
 			}
 		})
+	}
+}
+
+func TestOneRuleForAllPortsHasOneProbe(t *testing.T) {
+	for scope, want := range map[expose.Scope]bool{expose.Internal: true, expose.Public: false} {
+		spec := expose.Spec{Scope: scope, Annotations: keys("azure-load-balancer-enable-high-availability-ports", "true")}
+		if got := azuretarget.New(azuretarget.Config{}).Limits(spec); got.PerService != want || got.OtherPort == want {
+			t.Errorf("%s: PerService is %t and OtherPort %t; want %t and %t", scope, got.PerService, got.OtherPort, want, !want)
+		}
 	}
 }
 

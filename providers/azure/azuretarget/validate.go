@@ -4,12 +4,14 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/lbkit/lbkit/expose"
+	"github.com/lbkit/lbkit/internal/annotation"
 )
 
 func unsupported(format string, args ...any) error {
@@ -21,7 +23,7 @@ func invalid(format string, args ...any) error {
 }
 
 func (t target) Validate(in expose.Input) (expose.Needs, error) {
-	for _, check := range []func(expose.Input) error{checkFeatures, checkClass, checkLabel, t.checkAnnotations} {
+	for _, check := range []func(expose.Input) error{checkFeatures, checkClass, checkLabel, t.checkAnnotations, checkRanges} {
 		if err := check(in); err != nil {
 			return expose.Needs{}, err
 		}
@@ -112,12 +114,40 @@ func (t target) checkAnnotations(in expose.Input) error {
 		if key := noRule.Port(p.Port); key.Or(in.Spec.Annotations, false) && !isHealthPort(p.Name) {
 			return invalid("annotation %s closes port %d, which the Spec exposes; leave the port out instead", key.Name(), p.Port)
 		}
+		if key := noProbe.Port(p.Port); key.Or(in.Spec.Annotations, false) && p.Check != nil {
+			return invalid("annotation %s switches off the check that port %d asks for; keep one", key.Name(), p.Port)
+		}
 	}
 	for _, f := range refusals(sketch(in)) {
 		if f.unsupported {
 			return unsupported("%s; %s", f.cause, f.way)
 		}
 		return invalid("%s; %s", f.cause, f.way)
+	}
+	return nil
+}
+
+// checkRanges refuses source ranges that nothing would enforce. The security group
+// admits the whole virtual network unless told otherwise. That leaves the nodes,
+// which filter only what is sent to the load balancer's own address, and only in
+// a family that has a range.
+func checkRanges(in expose.Input) error {
+	on := func(key annotation.Key[bool]) bool {
+		value, _ := foreignAnnotation(in, key.Name())
+		return strings.EqualFold(value, "true")
+	}
+	ranges := in.Spec.SourceRanges
+	if len(ranges) == 0 || !on(noGroupRule) && (in.Spec.Scope == expose.Public || on(denyOthers)) {
+		return nil
+	}
+	if on(noFloatingIP) {
+		return invalid("with annotation %s neither the security group nor the nodes keep other clients out of sourceRanges; remove one of the two",
+			noFloatingIP.Name())
+	}
+	for _, family := range families(in) {
+		if !slices.ContainsFunc(ranges, func(r netip.Prefix) bool { return familyOf(r.Addr()) == family }) {
+			return invalid("sourceRanges has no %[1]s range, so the nodes would admit every %[1]s client; add one, if need be of an unused address", family)
+		}
 	}
 	return nil
 }
