@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -53,7 +54,15 @@ func temporary(err error) bool {
 		return true
 	}
 	_, network := errors.AsType[*net.OpError](err)
-	return network || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+	return network || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || dropped(err)
+}
+
+// dropped recognises the lost connections and HTTP/2 streams for which net/http
+// exports no error.
+func dropped(err error) bool {
+	return slices.ContainsFunc([]string{
+		"stream error: ", "http2: server sent GOAWAY", "http2: client connection lost", "http: server closed idle connection",
+	}, func(text string) bool { return strings.Contains(err.Error(), text) })
 }
 
 // retryAfter returns the pause that the server asked for, or 0.

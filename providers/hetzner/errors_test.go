@@ -125,3 +125,24 @@ func TestATwinCertificateIsNamed(t *testing.T) {
 		t.Error("the error holds the private key")
 	}
 }
+
+func TestALostHTTP2StreamIsRetried(t *testing.T) {
+	var calls atomic.Int32
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		calls.Add(1)
+		panic(http.ErrAbortHandler)
+	}))
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	t.Cleanup(server.Close)
+	cloud, err := hetzner.New(hetzner.Config{Token: "s3cret", Backoff: hcloud.ConstantBackoff(0), Options: []hcloud.ClientOption{
+		hcloud.WithEndpoint(server.URL), hcloud.WithHTTPClient(server.Client()),
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = cloud.Provider().Addresses.FindAddresses(t.Context(), expose.Query{Name: "ip"})
+	if !errors.Is(err, expose.ErrTransient) || calls.Load() != 6 || !strings.Contains(err.Error(), "stream error") {
+		t.Errorf("got %v after %d calls; want a transient stream error after 6", err, calls.Load())
+	}
+}

@@ -240,7 +240,7 @@ func recordOf(value lbendpoint.Endpoint) hcloud.ZoneRRSetRecord {
 
 // nameOf picks one name's sets, and puts them and their values in a fixed order.
 func nameOf(zone, name string, sets []*hcloud.ZoneRRSet) expose.Name {
-	n := expose.Name{Name: name, Zone: zone, Apex: name == zone}
+	n := expose.Name{Name: name, Zone: zone, Apex: name == zone, MinTTLSeconds: minTTL}
 	for _, set := range sets {
 		if set.Name == relative(name, zone) {
 			n.Sets = append(n.Sets, setOf(zone, set))

@@ -103,7 +103,10 @@ func TestValidateSettings(t *testing.T) {
 		{"the live Service's type", Config{}, func(in *expose.Input) { six(in); in.Live = live(words{"type": "lb21"}) }, nil},
 		{"a running Service on the cluster's default type", Config{}, func(in *expose.Input) {
 			six(in)
-			in.Live = &corev1.Service{Spec: corev1.ServiceSpec{Ports: make([]corev1.ServicePort, 6)}}
+			in.Live = &corev1.Service{}
+			for _, p := range in.Spec.Ports {
+				in.Live.Spec.Ports = append(in.Live.Spec.Ports, corev1.ServicePort{Port: p.Port})
+			}
 			in.Live.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: "192.0.2.1"}}
 		}, nil},
 		{"a server type", Config{Type: "cx22"}, nil, expose.ErrInvalid},
@@ -249,5 +252,29 @@ func TestWanted(t *testing.T) {
 	}
 	if got := New(Config{}).Wanted(live(words{"private-ipv4": "10.0.0.5"})); len(got.Addrs) != 0 {
 		t.Errorf("a public Service wants %v; want no address", got.Addrs)
+	}
+}
+
+func TestAdoptingKeepsAPROXYDefault(t *testing.T) {
+	tests := []struct {
+		name        string
+		mode        corev1.LoadBalancerIPMode
+		annotations words
+		proxy       bool
+		want        error
+	}{
+		{"on by the controller's default", corev1.LoadBalancerIPModeProxy, nil, false, expose.ErrUnsupported},
+		{"and in the Spec", corev1.LoadBalancerIPModeProxy, nil, true, nil},
+		{"being turned off", corev1.LoadBalancerIPModeProxy, words{"uses-proxyprotocol": "false"}, false, nil},
+		{"off", corev1.LoadBalancerIPModeVIP, nil, false, nil},
+	}
+	for _, tt := range tests {
+		_, err := New(Config{}).Validate(input(func(in *expose.Input) {
+			in.Spec.Adopt, in.Spec.ProxyProtocol, in.Live = true, tt.proxy, live(tt.annotations)
+			in.Live.Status.LoadBalancer.Ingress = []corev1.LoadBalancerIngress{{IP: "192.0.2.1", IPMode: &tt.mode}}
+		}))
+		if !errors.Is(err, tt.want) {
+			t.Errorf("%s: got %v; want %v", tt.name, err, tt.want)
+		}
 	}
 }

@@ -15,7 +15,7 @@ import (
 
 func (t target) Validate(in expose.Input) (expose.Needs, error) {
 	in.Spec.IPFamilies = askedFamilies(in)
-	err := cmp.Or(t.validateSettings(in.Spec), validateAddresses(in.Spec), t.validatePorts(in), validateTLS(in.Spec), validateLive(in))
+	err := cmp.Or(t.validateSettings(in.Spec), validateAddresses(in.Spec), t.validatePorts(in), t.validateTurnover(in), validateTLS(in.Spec), validateLive(in))
 	if err != nil {
 		return expose.Needs{}, err
 	}
@@ -121,6 +121,33 @@ func (t target) validatePorts(in expose.Input) error {
 	return unsupported(fmt.Sprintf("a load balancer with %d ports", n), "type %s has room for %d; %s", cmp.Or(chosen, shared.DefaultType), limit, way)
 }
 
+// validateTurnover refuses a change for which the old and the new ports do not
+// fit together. The controller resizes first, then adds listeners, and removes
+// the old ones last, so it would fail at every attempt.
+func (t target) validateTurnover(in expose.Input) error {
+	if in.Live == nil || len(in.Live.Status.LoadBalancer.Ingress) == 0 {
+		return nil
+	}
+	ports := map[int32]bool{}
+	for _, p := range in.Live.Spec.Ports {
+		if cmp.Or(p.Protocol, corev1.ProtocolTCP) == corev1.ProtocolTCP {
+			ports[p.Port] = true
+		}
+	}
+	if room, known := maxPorts(size.Or(in.Live.Annotations, shared.DefaultType)); known && len(ports) > room {
+		return nil // the Service does not tell what the load balancer has
+	}
+	for _, p := range in.Spec.Ports {
+		ports[p.Port] = true
+	}
+	chosen := cmp.Or(t.size(in), shared.DefaultType)
+	if room, known := maxPorts(chosen); known && len(ports) > room {
+		return unsupported("making this change in one step", "the controller removes old ports last, and type %s has room for %d, not %d; "+
+			"first only remove ports, then add the new ones or change the type", chosen, room, len(ports))
+	}
+	return nil
+}
+
 // size returns the type that someone chose, or "". A live Service keeps its
 // own, so that dropping the setting shrinks nothing.
 func (t target) size(in expose.Input) string {
@@ -160,9 +187,20 @@ func validateTLS(spec expose.Spec) error {
 }
 
 func validateLive(in expose.Input) error {
-	if in.Spec.Adopt && in.Live != nil && in.Live.Spec.LoadBalancerClass != nil {
-		return unsupported(fmt.Sprintf("adopting a Service of class %q", *in.Live.Spec.LoadBalancerClass),
+	if !in.Spec.Adopt || in.Live == nil {
+		return nil
+	}
+	if class := in.Live.Spec.LoadBalancerClass; class != nil {
+		return unsupported(fmt.Sprintf("adopting a Service of class %q", *class),
 			"the controller serves only Services without a class; use from, which makes a new Service")
+	}
+	// Only the status shows that the controller's own default has turned PROXY on.
+	proxied := slices.ContainsFunc(in.Live.Status.LoadBalancer.Ingress, func(i corev1.LoadBalancerIngress) bool {
+		return i.IPMode != nil && *i.IPMode == corev1.LoadBalancerIPModeProxy
+	})
+	if proxied && !in.Spec.ProxyProtocol && !proxyProtocol.In(in.Live.Annotations) {
+		return unsupported("adopting this Service without proxyProtocol", "the controller's default sends its pods a PROXY header, "+
+			"which would stop; set proxyProtocol, or first annotate the Service with %s: \"false\"", proxyProtocol.Name())
 	}
 	return nil
 }
