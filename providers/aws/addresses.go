@@ -78,8 +78,8 @@ func (a *addresses) convert(raw types.Address) expose.Address {
 		address.Unfit = "it is a carrier or customer-owned address; use an ordinary Elastic IP"
 	case group != "" && group != a.region:
 		address.Unfit = fmt.Sprintf("it belongs to network border group %s; use an address of %s", group, a.region)
-	case raw.ServiceManaged == types.ServiceManagedAlb:
-		address.Unfit = "an Application Load Balancer manages it; use an Elastic IP of your own"
+	case raw.ServiceManaged != "" && raw.ServiceManaged != types.ServiceManagedNlb: // That one may be ours, in use.
+		address.Unfit = fmt.Sprintf("a service of AWS (%s) manages it; use an Elastic IP of your own", raw.ServiceManaged)
 	}
 	return address
 }
@@ -111,6 +111,9 @@ func (a *addresses) allocate(ctx context.Context, req expose.AddressRequest) (ex
 		Domain:            types.DomainTypeVpc,
 		TagSpecifications: []types.TagSpecification{{ResourceType: types.ResourceTypeElasticIp, Tags: tags}},
 	}, func(o *ec2.Options) { o.Retryer = a.pace.once() })
+	if err == nil && out.AllocationId == nil {
+		err = emptyReply()
+	}
 	if err != nil {
 		return expose.Address{}, err
 	}

@@ -117,6 +117,9 @@ func (c *certificates) findByARN(ctx context.Context, id string) ([]expose.Certi
 	if hasCode(err, "ResourceNotFoundException") {
 		return nil, nil
 	}
+	if err == nil && out.Certificate == nil {
+		err = emptyReply()
+	}
 	if err != nil {
 		return nil, fail(err, "read certificate %s", id)
 	}
@@ -158,6 +161,9 @@ func (c *certificates) upload(ctx context.Context, req expose.CertificateRequest
 		o.Retryer = c.pace.once()
 		o.ClientLogMode.ClearRequestWithBody() // The body holds the key.
 	})
+	if err == nil && out.CertificateArn == nil {
+		err = emptyReply()
+	}
 	if err != nil {
 		return expose.Certificate{}, err
 	}
@@ -166,8 +172,11 @@ func (c *certificates) upload(ctx context.Context, req expose.CertificateRequest
 
 func (c *certificates) DeleteCertificate(ctx context.Context, certificate expose.Certificate) error {
 	_, err := c.client.DeleteCertificate(ctx, &acm.DeleteCertificateInput{CertificateArn: &certificate.ID})
-	if err != nil && !hasCode(err, "ResourceNotFoundException") {
-		return fail(err, "delete certificate %s", certificate.ID)
+	switch {
+	case err == nil, hasCode(err, "ResourceNotFoundException"):
+		return nil
+	case hasCode(err, "ConflictException"): // Another operation on it has yet to end.
+		return fmt.Errorf("delete certificate %s: %w: %w", certificate.ID, expose.ErrTransient, err)
 	}
-	return nil
+	return fail(err, "delete certificate %s", certificate.ID)
 }

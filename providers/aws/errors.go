@@ -39,6 +39,12 @@ func fail(err error, format string, args ...any) error {
 	return fmt.Errorf("%s: %w", what, err)
 }
 
+// emptyReply is the error for a success without its result, which the SDK lets
+// pass. It counts as a garbled reply.
+func emptyReply() error {
+	return &smithy.DeserializationError{Err: errors.New("the reply lacks its result")}
+}
+
 func hasCode(err error, codes ...string) bool {
 	api, ok := errors.AsType[smithy.APIError](err)
 	return ok && slices.Contains(codes, api.ErrorCode())

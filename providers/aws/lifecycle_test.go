@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 
@@ -132,15 +133,17 @@ func TestBorrowedAddressIsNeverReleased(t *testing.T) {
 }
 
 func TestInternalWithPrivateAddressesAndZone(t *testing.T) {
-	for _, target := range []string{"aws-nlb-ip", "aws-legacy-nlb"} {
+	addrs := []netip.Addr{netip.MustParseAddr("10.0.3.7"), netip.MustParseAddr("10.0.4.7")}
+	for target, subnets := range map[string]int{"aws-nlb-ip": 2, "aws-legacy-nlb": 1} {
 		t.Run(target, func(t *testing.T) {
-			w, s := start(t, target, 2), spec("db.example.com")
+			w, s := start(t, target, subnets), spec("db.example.com")
 			w.Sim.AddZone("example.com", true)
 			s.Scope = expose.Internal
-			s.StaticIP = &expose.StaticIP{Addresses: []netip.Addr{netip.MustParseAddr("10.0.3.7"), netip.MustParseAddr("10.0.4.7")}}
+			s.StaticIP = &expose.StaticIP{Addresses: addrs[:subnets]}
 			w.ensure(s)
-			w.fetch("http://10.0.4.7")
-			w.wantLines("record db", "record db.example.com. A private=true ttl=300 [balancer(service/shop/public) balancer(service/shop/public)]")
+			w.fetch("http://" + addrs[subnets-1].String())
+			values := slices.Repeat([]string{"balancer(service/shop/public)"}, subnets)
+			w.wantLines("record db", fmt.Sprint("record db.example.com. A private=true ttl=300 ", values))
 		})
 	}
 }

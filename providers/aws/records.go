@@ -2,10 +2,12 @@ package aws
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/route53"
@@ -129,9 +131,18 @@ func (r *records) ChangeName(ctx context.Context, c expose.NameChange) error {
 	case hasCode(err, "NoSuchHostedZone") && len(c.Sets) == 0:
 		return nil
 	case hasCode(err, "InvalidChangeBatch", "InvalidInput"):
-		return r.explain(ctx, c, err)
+		return r.explain(ctx, c, withReasons(err))
 	}
 	return fail(err, "change the records of %s", c.Name.Name)
+}
+
+// withReasons adds the reasons for refusing a batch, which the SDK leaves out of
+// its message.
+func withReasons(err error) error {
+	if batch, ok := errors.AsType[*types.InvalidChangeBatch](err); ok && len(batch.Messages) > 0 {
+		return fmt.Errorf("%w: %s", err, strings.Join(batch.Messages, "; "))
+	}
+	return err
 }
 
 // explain tells a lost race from a batch that can never succeed. Route 53 has one

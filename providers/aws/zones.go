@@ -119,6 +119,9 @@ func (z *zones) all(ctx context.Context) ([]zone, error) {
 		known, ok := z.byID.get(id)
 		if !ok {
 			out, err := z.client.GetHostedZone(ctx, &route53.GetHostedZoneInput{Id: &id})
+			if err == nil && out.HostedZone == nil {
+				err = emptyReply()
+			}
 			if err != nil {
 				return nil, fail(err, "read hosted zone %s of Config.HostedZoneIDs", id)
 			}

@@ -247,6 +247,8 @@ func (c healthCheck) admit(kind string) *apiError {
 		return refuse("ValidationError", "Health check protocol '%s' is not supported", c.protocol)
 	case !within(c.interval, 5, 300) || !within(c.healthy, 2, 10) || !within(c.unhealthy, 2, 10):
 		return refuse("ValidationError", "The health check's interval must be from 5 to 300, and its thresholds from 2 to 10")
+	case c.timeout == noTimeout && c.interval < c.defaultTimeout():
+		return refuse("ValidationError", "Health check interval must be greater than the timeout.")
 	case c.timeout != noTimeout && !within(c.timeout, 2, longest):
 		return refuse("ValidationError", "Health check timeout '%d' does not fit the interval '%d'", c.timeout, c.interval)
 	case !strings.HasPrefix(c.protocol, "HTTP"):
@@ -260,6 +262,13 @@ func (c healthCheck) admit(kind string) *apiError {
 
 // noTimeout leaves the timeout to AWS.
 const noTimeout = -1
+
+func (c healthCheck) defaultTimeout() int {
+	if c.protocol == "HTTP" {
+		return 6
+	}
+	return 10
+}
 
 func (c healthCheck) codes() (codes []int) {
 	for part := range strings.SplitSeq(c.matcher, ",") {

@@ -52,7 +52,11 @@ func (c cloudController) Ensure(_ context.Context, svc *corev1.Service) (*corev1
 	case exists:
 		d.internal, d.mappings = old.internal, r.mappings(old.internal, nil, nil)
 	case d.kind == network:
-		d.mappings = r.mappings(d.internal, r.rawList("eip-allocations"), r.rawList("private-ipv4-addresses"))
+		// It pairs addresses with subnets as EC2 lists those, which is in no promised order.
+		allocations, privates := r.rawList("eip-allocations"), r.rawList("private-ipv4-addresses")
+		slices.Reverse(allocations)
+		slices.Reverse(privates)
+		d.mappings = r.mappings(d.internal, allocations, privates)
 	default:
 		d.mappings = r.mappings(d.internal, nil, nil)
 	}
@@ -74,6 +78,8 @@ func (cloudController) validate(r *reader, svc *corev1.Service, kind string) {
 		r.failf("unsupported load balancer affinity: ClientIP")
 	case kind == classic && r.has("target-group-attributes"):
 		r.failf("target group attributes annotation is only supported for NLB")
+	case kind == network && r.has("extra-security-groups"):
+		r.failf("BYO extra security group annotation is not supported by NLB")
 	}
 	for _, p := range svc.Spec.Ports {
 		if p.Protocol != svc.Spec.Ports[0].Protocol {

@@ -46,9 +46,9 @@ type serviceKeys struct {
 	check  checkKeys
 
 	lbType, targetType, scheme, internal, ipType, natPrefix annotation.Key[string]
-	subnets, eips, securityGroups                           annotation.Key[[]string]
+	subnets, eips, securityGroups, extraGroups              annotation.Key[[]string]
 	privateIPs, ipv6s                                       annotation.Key[[]netip.Addr]
-	tcpUDP                                                  annotation.Key[bool]
+	tcpUDP, noSecurityGroup, manageRules                    annotation.Key[bool]
 
 	certificates, tlsPorts     annotation.Key[[]string]
 	tlsPolicy, backendProtocol annotation.Key[string]
@@ -187,12 +187,12 @@ func (k *serviceKeys) addCheck() {
 func (k *serviceKeys) addSecurity() {
 	annotation.Add(k.table, "service.beta.kubernetes.io/load-balancer-source-ranges", annotation.TrimmedList(annotation.CIDR()), disruptive())
 	k.securityGroups = add(k, "security-groups", namesSyntax(), disruptive())
-	add(k, "extra-security-groups", namesSyntax(), k.readBy("Use "+servicePrefix+"security-groups.", classic, legacyNLB))
-	add(k, "manage-backend-security-group-rules", annotation.Bool(), k.controllerOnly())
+	k.extraGroups = add(k, "extra-security-groups", namesSyntax(), k.readBy("Use "+servicePrefix+"security-groups.", classic, legacyNLB))
+	k.manageRules = add(k, "manage-backend-security-group-rules", annotation.Bool(), k.controllerOnly())
 	add(k, "inbound-sg-rules-on-private-link-traffic", annotation.Enum("on", "off"), k.controllerOnly())
 	add(k, "security-group-prefix-lists", namesSyntax(), k.controllerOnly(), disruptive())
 	add(k, "enable-icmp-for-path-mtu-discovery", annotation.Enum("on", "off"), k.controllerOnly())
-	add(k, "disable-nlb-sg", annotation.Bool(), k.controllerOnly(), needsRecreate())
+	k.noSecurityGroup = add(k, "disable-nlb-sg", annotation.Bool(), k.controllerOnly(), needsRecreate())
 }
 
 func (k *serviceKeys) addOthers() {

@@ -14,6 +14,11 @@ func (t target) Limits(spec expose.Spec) healthprobe.Limits {
 	l := t.mode.checkLimits()
 	// Checks carry the PROXY header too, which only a traffic port expects.
 	l.OtherPort = l.OtherPort && !spec.ProxyProtocol
+	if t.mode == legacyNLB {
+		// The controller sends no timeout, and AWS refuses an interval below its
+		// default one, which is up to 10 seconds.
+		l.Interval.Min = 10
+	}
 	return l
 }
 

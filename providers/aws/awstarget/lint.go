@@ -140,7 +140,7 @@ func (r *serviceReview) lintKeys() {
 		r.warn(lint.MissingAnnotation, k.scheme.Name(), schemeFix(k.scheme),
 			"no scheme is given: the AWS Load Balancer Controller makes the load balancer internal, where the cloud controller manager would make it public")
 	}
-	if extra := servicePrefix + "extra-security-groups"; r.mode == legacyNLB && hasKey(r.a, extra) {
+	if extra := legacyNLBKeys.extraGroups.Name(); r.mode == legacyNLB && hasKey(r.a, extra) {
 		r.fail(lint.InvalidAnnotation, extra, remove(extra), "the cloud controller manager refuses extra security groups on a Network Load Balancer")
 	}
 	if r.mode == classic && k.attributes.In(r.a) {

@@ -131,6 +131,9 @@ const (
 	tlsPorts = `ports: [{name: a, port: 80, targetPort: 8080}, {name: b, port: 443, targetPort: 8080, tls: {at: LoadBalancer, certificate: "` + arn + `"}}]`
 	twins    = `ports: [{name: a, port: 53, targetPort: 8080}, {name: b, port: 53, targetPort: 8080, protocol: UDP}]`
 	udp      = `ports: [{port: 53, targetPort: 8080, protocol: UDP}]`
+	// ranged is left open for annotations.
+	ranged  = "{sourceRanges: [192.0.2.0/24], annotations: {"
+	noGroup = prefix + `disable-nlb-sg: "true"`
 )
 
 // variants are Specs that render; want is part of the result, where "-" is absent.
@@ -158,6 +161,8 @@ var variants = []struct {
 	{"an ALB takes source ranges itself", alb, "{sourceRanges: [192.0.2.0/24], ipFamilies: [IPv4, IPv6]}", 8080, `inbound-cidrs: 192.0.2.0/24, ip-address-type: dualstack`},
 	{"TCP and UDP share a listener", nlbInstance, twins, 8080, `enable-tcp-udp-listener: "true"`},
 	{"dual-stack UDP needs a prefix", nlbIP, "{ipFamilies: [IPv6, IPv4], " + udp + "}", 9901, `enable-prefix-for-ipv6-source-nat: "on", healthcheck-port: "9901"`},
+	{"nodes see the client, so ranges need no group", nlbInstance, ranged + noGroup + "}}", 8080, `disable-nlb-sg: "true"`},
+	{"pods can be made to", nlbIP, ranged + noGroup + ", " + prefix + "target-group-attributes: preserve_client_ip.enabled=true}}", 8080, `disable-nlb-sg: "true"`},
 	{"legacy UDP works with Local", legacyNLB, "{trafficPolicy: Local, " + udp + "}", 8080, `type: nlb`},
 	{"the caller's attributes stand", nlbIP, "annotations: {" + prefix + "target-group-attributes: preserve_client_ip.enabled=true}", 8080,
 		`target-group-attributes: preserve_client_ip.enabled=true`},
@@ -215,6 +220,16 @@ func TestRefusals(t *testing.T) {
 		{nlbIP, `sourceRanges: ["2001:db8::/32"]`, nil, unsupported, "both IP families"},
 		{nlbIP, "{sourceRanges: [192.0.2.0/24], annotations: {" + prefix + "security-groups: sg-1}}", nil, unsupported, "those groups"},
 		{alb, "{sourceRanges: [192.0.2.0/24], annotations: {" + albPrefix + "security-groups: sg-1}}", nil, unsupported, "those groups"},
+		{nlbIP, ranged + noGroup + "}}", nil, unsupported, "preserve_client_ip.enabled=true"},
+		{nlbInstance, ranged + noGroup + ", " + prefix + "target-group-attributes.80: preserve_client_ip.enabled=false}}", nil, unsupported, "admit everyone"},
+		{nlbInstance, ranged + noGroup + ", " + prefix + `manage-backend-security-group-rules: "false"}}`, nil, unsupported, "no rule"},
+		{nlbInstance, ranged + noGroup + "}, ipFamilies: [IPv4, IPv6]}", nil, unsupported, "other IP family"},
+		{legacyNLB, ranged + prefix + "target-group-attributes: preserve_client_ip.enabled=false}}", nil, unsupported, "admit everyone"},
+		{legacyNLB, "annotations: {" + prefix + "extra-security-groups: sg-1}", nil, unsupported, "fail the Service"},
+		{legacyNLB, "{scope: Internal, staticIP: {addresses: [10.0.0.1, 10.0.1.1]}}", nil, unsupported, "one subnet"},
+		{legacyNLB, "{trafficPolicy: Local, ports: [{port: 443, protocol: UDP}]}", live("", map[string]string{"type": "nlb"}), unsupported, "443 to UDP"},
+		{nlbInstance, adopt, live("", map[string]string{"type": "nlb-ip"}), unsupported, "whatever the target type"},
+		{nlbInstance, strings.ReplaceAll(twins, "53", "443"), live(class, nil), unsupported, "two node ports"},
 		{nlbIP, "dns: {label: shop}", nil, unsupported, "DNS names"},
 		{alb, "staticIP: {reserve: shop}", nil, unsupported, "aws-nlb-ip"},
 		{classic, "staticIP: {reserve: shop}", nil, unsupported, "aws-nlb-ip"},
@@ -228,6 +243,7 @@ func TestRefusals(t *testing.T) {
 		{nlbIP, "ports: [{name: a, port: 1, tls: {at: LoadBalancer, secret: a}}, {name: b, port: 2, tls: {at: LoadBalancer, secret: b}}]", nil, unsupported, "covers every name"},
 		{alb, "ports: [{port: 443, tls: {at: Backend}}]", nil, unsupported, "aws-nlb-ip"},
 		{alb, "ports: [{name: a, port: 80}, {name: b, port: 81}]", nil, unsupported, "one backend"},
+		{alb, "annotations: {" + albPrefix + "backend-protocol-version: GRPC}", nil, unsupported, "gRPC status codes"},
 		{alb, "trafficPolicy: Local", nil, unsupported, "leave it out"},
 		{alb, "proxyProtocol: true", nil, unsupported, "X-Forwarded-For"},
 		{nlbInstance, "{proxyProtocol: true, trafficPolicy: Local}", nil, unsupported, "aws-nlb-ip"},
@@ -253,7 +269,7 @@ func TestRefusals(t *testing.T) {
 
 func TestLimitsKeepTheTimeoutWithinTheInterval(t *testing.T) {
 	slow := healthprobe.Result{TargetPort: 8080, Check: healthprobe.Check{Protocol: healthprobe.HTTP, Path: "/", IntervalSeconds: 5, TimeoutSeconds: 100}}
-	for want, target := range map[[2]int32]expose.Target{{100, 100}: nlbIP, {101, 100}: alb, {61, 60}: classic, {5, 0}: legacyNLB} {
+	for want, target := range map[[2]int32]expose.Target{{100, 100}: nlbIP, {101, 100}: alb, {61, 60}: classic, {10, 0}: legacyNLB} {
 		c := healthprobe.Fit(target.Limits(expose.Spec{}), slow)[0].Check
 		if got := [2]int32{c.IntervalSeconds, c.TimeoutSeconds}; got != want {
 			t.Errorf("%s: interval and timeout = %v; want %v", target.Traits().Name, got, want)
@@ -269,5 +285,17 @@ func TestWanted(t *testing.T) {
 	elastic := live("", map[string]string{"eip-allocations": "eipalloc-1"})
 	if !legacyNLB.Wanted(elastic).Opaque || classic.Wanted(elastic).Opaque {
 		t.Error("Elastic IPs must count on a Network Load Balancer only")
+	}
+}
+
+func TestLiveTwinsMustShareTheirNodePort(t *testing.T) {
+	for udpNodePort, want := range map[int32]error{30053: nil, 30054: expose.ErrUnsupported} {
+		svc := live("service.k8s.aws/nlb", nil)
+		svc.Spec.Ports = []corev1.ServicePort{
+			{Name: "a", Port: 53, Protocol: corev1.ProtocolTCP, NodePort: 30053}, {Name: "b", Port: 53, Protocol: corev1.ProtocolUDP, NodePort: udpNodePort},
+		}
+		if _, err := render(t, nlbInstance, twins, 8080, svc); !errors.Is(err, want) {
+			t.Errorf("with UDP on node port %d: %v; want %v", udpNodePort, err, want)
+		}
 	}
 }

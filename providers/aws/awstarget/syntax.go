@@ -11,11 +11,12 @@ import (
 
 // The values that more than one key takes.
 const (
-	internetFacing = "internet-facing"
-	internal       = "internal"
-	trafficPort    = "traffic-port"
-	dualStack      = "dualstack"
-	proxyAttribute = "proxy_protocol_v2.enabled"
+	internetFacing    = "internet-facing"
+	internal          = "internal"
+	trafficPort       = "traffic-port"
+	dualStack         = "dualstack"
+	proxyAttribute    = "proxy_protocol_v2.enabled"
+	preserveAttribute = "preserve_client_ip.enabled"
 )
 
 const (
@@ -74,8 +75,8 @@ func pairsSyntax() annotation.Syntax[map[string]string] {
 func legacyAttributesSyntax() annotation.Syntax[map[string]string] {
 	return annotation.Pairs().Where(func(pairs map[string]string) error {
 		for key, value := range pairs {
-			if key != proxyAttribute && key != "preserve_client_ip.enabled" || value != "true" && value != "false" {
-				return errors.New("want only " + proxyAttribute + " and preserve_client_ip.enabled, each true or false")
+			if key != proxyAttribute && key != preserveAttribute || value != "true" && value != "false" {
+				return errors.New("want only " + proxyAttribute + " and " + preserveAttribute + ", each true or false")
 			}
 		}
 		return nil

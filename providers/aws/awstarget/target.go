@@ -23,7 +23,8 @@ type Config struct {
 	// or Name tags, one for each zone. With none, the controller discovers them.
 	//
 	// A static IP needs them, and means one address for each subnet, paired by
-	// position. Add a subnet at the end, so that the others keep their addresses.
+	// position, except on [LegacyNLB], where the order is EC2's. Add a subnet at
+	// the end, so that the others keep their addresses.
 	PublicSubnets, InternalSubnets []string
 	// Class is the class that the Load Balancer Controller serves, if it is not
 	// the usual one: "service.k8s.aws/nlb" for a Service, "alb" for an Ingress.

@@ -7,7 +7,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/lbkit/lbkit/expose"
-	"github.com/lbkit/lbkit/healthprobe"
 )
 
 func (t target) Validate(in expose.Input) (expose.Needs, error) {
@@ -15,7 +14,7 @@ func (t target) Validate(in expose.Input) (expose.Needs, error) {
 	if t.mode == alb {
 		checks = append(checks, t.validateIngress)
 	} else {
-		checks = append(checks, t.validateAnnotations, t.validateLive, t.validateProxy, t.validateLegacy)
+		checks = append(checks, t.validateAnnotations, t.validateLive, t.validateProxy, t.validateSourceRanges, t.validateInstances, t.validateLegacy)
 	}
 	for _, check := range checks {
 		if err := check(in); err != nil {
@@ -227,34 +226,6 @@ func (t target) validateProxy(in expose.Input) error {
 	return nil
 }
 
-// validateLegacy refuses what the cloud controller manager would get wrong on a
-// Network Load Balancer.
-func (t target) validateLegacy(in expose.Input) error {
-	if t.mode != legacyNLB {
-		return nil
-	}
-	for _, p := range in.Spec.Ports {
-		if c := p.Check; c != nil && c.StatusCodes != (healthprobe.Range{}) && (c.StatusCodes.Min > 200 || c.StatusCodes.Max < 399) {
-			return t.unsupported(fmt.Sprintf("accepting only status %s on port %d", c.StatusCodes, p.Port), "it accepts 200 to 399; use aws-nlb-ip to choose")
-		}
-	}
-	if in.Live == nil || len(in.Live.Status.LoadBalancer.Ingress) == 0 {
-		return nil
-	}
-	// It creates the new listener before it deletes the old one, and AWS refuses
-	// two on a port.
-	k, theirs := t.mode.keys(), standing(in)
-	for _, live := range in.Live.Spec.Ports {
-		for _, p := range in.Spec.Ports {
-			wanted := endsTLS(p) || len(tlsPorts(in.Spec)) == 0 && k.endsTLS(theirs, live)
-			if p.Port == live.Port && wanted != k.endsTLS(in.Live.Annotations, live) {
-				return t.unsupported(fmt.Sprintf("turning TLS on or off for the live port %d", p.Port), "remove the port first, then add it again")
-			}
-		}
-	}
-	return nil
-}
-
 func (t target) validateIngress(in expose.Input) error {
 	spec := in.Spec
 	if err := albKeys.table.Validate("Ingress", spec.Annotations); err != nil {
@@ -265,6 +236,8 @@ func (t target) validateIngress(in expose.Input) error {
 		return t.unsupported("adopting a Service", "its load balancer belongs to an Ingress, so use From")
 	case spec.TrafficPolicy == corev1.ServiceExternalTrafficPolicyLocal:
 		return t.unsupported("traffic policy Local", "requests go straight to pods, so leave it out; the client's address is in X-Forwarded-For")
+	case albKeys.backendVersion.Or(spec.Annotations, "") == "GRPC":
+		return t.unsupported("a target group of version GRPC", "it takes only gRPC status codes for its check, so use HTTP2, or aws-nlb-ip")
 	case spec.ProxyProtocol:
 		return t.unsupported("the PROXY protocol", "read X-Forwarded-For, or use aws-nlb-ip")
 	case len(spec.SourceRanges) > 0 && len(albKeys.securityGroups.Or(spec.Annotations, nil)) > 0:
