@@ -178,6 +178,8 @@ func (a addresses) unsuited(at ref, live *compute.Address) string {
 	switch {
 	case live.Purpose != "" && live.Purpose != "GCE_ENDPOINT" && live.Purpose != purposeShared:
 		return fmt.Sprintf("it is reserved for %s; use an address without such a purpose", live.Purpose)
+	case strings.HasPrefix(at.name, "k8s2-fr-"), strings.HasPrefix(at.name, "k8s-fw-"):
+		return "by its name it is the Ingress controller's, which deletes it with its Ingress or once that names a static address; use an address of your own"
 	case live.Ipv6EndpointType == "VM":
 		return "it is reserved for virtual machines; use an IPv6 address of endpoint type NETLB"
 	case !internal && at.region != "" && tier != a.tier():

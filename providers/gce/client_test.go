@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/api/compute/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/lbkit/lbkit/expose"
@@ -96,6 +97,72 @@ func TestBorrowedAddressSurvives(t *testing.T) {
 				t.Errorf("after Delete: %q, %v; want %q", after, err, before)
 			}
 		})
+	}
+}
+
+func TestIngressControllersAddressIsNotBorrowed(t *testing.T) {
+	w := start(t, ingress)
+	spec := w.runApp(http.StatusOK)
+	spec.StaticIP = &expose.StaticIP{IDs: []string{w.reserve("", &compute.Address{Name: "k8s2-fr-abcd-shop-web-efgh"}).Name}}
+	_, err := w.client.Ensure(w.ctx, spec)
+	w.fails(err, expose.ErrInvalid, "Ingress controller's")
+}
+
+func TestIngressPortsChangeWithoutMovingItsAddress(t *testing.T) {
+	plain := expose.Port{Port: 80}
+	secure := expose.Port{Port: 443, TargetPort: intstr.FromString("http"), TLS: &expose.TLS{At: expose.AtLoadBalancer, Secret: "cert"}}
+	tests := []struct {
+		name   string
+		static *expose.StaticIP
+		steps  [][]expose.Port
+		wayOut string // of the last step, if it is refused
+	}{
+		{"HTTP joins HTTPS", nil, [][]expose.Port{{secure}, {plain, secure}}, "set staticIP"},
+		{"HTTPS replaces HTTP", nil, [][]expose.Port{{plain}, {secure}}, "both ports first"},
+		{"by way of both", nil, [][]expose.Port{{plain}, {plain, secure}, {secure}}, ""},
+		{"with a static address", &expose.StaticIP{Reserve: "shop"}, [][]expose.Port{{plain}, {secure}, {plain, secure}}, ""},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			w := start(t, ingress)
+			spec := w.runApp(http.StatusOK)
+			w.ok(w.Load(w.ctx, w.ca.Issue(host).Secret("shop", "cert")))
+			spec.StaticIP, spec.Ports = tt.static, tt.steps[0]
+			first := w.ensure(spec).Addrs
+			for _, spec.Ports = range tt.steps[1:] {
+				_, err := w.client.Ensure(w.ctx, spec, expose.Allow(expose.Disruptive))
+				if tt.wayOut != "" {
+					w.fails(err, expose.ErrNeedsRecreate, tt.wayOut)
+					return
+				}
+				w.ok(err)
+				if got := w.settle(spec).Addrs; !slices.Equal(got, first) {
+					t.Fatalf("moved from %v to %v", first, got)
+				}
+			}
+		})
+	}
+}
+
+// The refusals above guard against this.
+func TestHandWrittenIngressMovesWhenHTTPJoins(t *testing.T) {
+	w := start(t, ingress)
+	w.runApp(http.StatusOK)
+	w.ok(w.Load(w.ctx, w.ca.Issue(host).Secret("shop", "cert")))
+	w.load(`{apiVersion: v1, kind: Service, metadata: {name: web, namespace: shop, annotations: {cloud.google.com/neg: '{"ingress":true}'}},
+spec: {selector: {app: app}, ports: [{port: 80, targetPort: 8080}]}}`)
+	addressWith := func(allowHTTP string) string {
+		w.load(`{apiVersion: networking.k8s.io/v1, kind: Ingress, metadata: {name: web, namespace: shop, annotations: {kubernetes.io/ingress.allow-http: "` +
+			allowHTTP + `"}}, spec: {tls: [{secretName: cert}], defaultBackend: {service: {name: web, port: {number: 80}}}}}`)
+		w.ok(w.Settle(w.ctx))
+		ing, err := w.Kube.NetworkingV1().Ingresses("shop").Get(w.ctx, "web", metav1.GetOptions{})
+		if err != nil || len(ing.Status.LoadBalancer.Ingress) != 1 {
+			t.Fatalf("got %v, %v; want an Ingress with one address", ing, err)
+		}
+		return ing.Status.LoadBalancer.Ingress[0].IP
+	}
+	if alone, both, again := addressWith("false"), addressWith("true"), addressWith("false"); alone == both || both != again {
+		t.Errorf("addresses are %s, %s and %s; want only the first to differ", alone, both, again)
 	}
 }
 

@@ -2,6 +2,7 @@ package gce
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -86,6 +87,10 @@ func kindOf(err error) error {
 	}
 	if refused, ok := errors.AsType[*auth.Error](err); ok {
 		return kindOfTokenReply(refused.Response)
+	}
+	// The HTTP client makes a net.Error of whatever went wrong, this too.
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
+		return nil
 	}
 	if _, lost := errors.AsType[net.Error](err); lost || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.EOF) {
 		return expose.ErrTransient

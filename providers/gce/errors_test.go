@@ -2,6 +2,7 @@ package gce_test
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -64,6 +65,7 @@ func TestErrorsAndRetries(t *testing.T) {
 		{"throttled with 429", scripted{status: 429}, expose.ErrTransient, 6},
 		{"server error", scripted{status: 503}, expose.ErrTransient, 6},
 		{"lost connection", scripted{err: io.ErrUnexpectedEOF}, expose.ErrTransient, 6},
+		{"untrusted server", scripted{err: &tls.CertificateVerificationError{Err: errors.New("unknown authority")}}, nil, 1},
 		{"forbidden", scripted{status: 403, reason: "forbidden"}, expose.ErrPermission, 1},
 		{"forbidden without a reason", scripted{status: 403}, expose.ErrPermission, 1},
 		{"token refused", scripted{err: &oauth2.RetrieveError{Response: &http.Response{StatusCode: 400}}}, expose.ErrPermission, 1},

@@ -26,6 +26,9 @@ type balancer struct {
 	kind  string
 	addrs []netip.Addr
 	ports []string // such as "80/TCP"
+	// promoted is set once an Ingress has had both ports, from when on its
+	// controller holds the address for it.
+	promoted bool
 	// backends are its backend services or its target pool, by path.
 	backends map[string]backend
 }

@@ -65,7 +65,7 @@ func (c *ingressController) Delete(_ context.Context, ing *networkingv1.Ingress)
 }
 
 func (c *ingressController) Ensure(ctx context.Context, ing *networkingv1.Ingress) (*networkingv1.IngressLoadBalancerStatus, error) {
-	p := proxy{scope: regional, internal: ing.Annotations[classKey] == "gce-internal"}
+	p := proxy{scope: regional, internal: ing.Annotations[classKey] == "gce-internal", addressOnRule: true}
 	if cmp.Or(ing.Annotations[classKey], "gce") == "gce" {
 		p.scope = global
 	}

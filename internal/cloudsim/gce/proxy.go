@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -17,6 +18,9 @@ type proxy struct {
 	internal     bool
 	addressNames []string
 	listeners    []simnet.Listener
+	// addressOnRule is set for an Ingress, whose ephemeral address belongs to the
+	// forwarding rule of its first port.
+	addressOnRule bool
 }
 
 // installProxy builds the load balancer; prefix starts its backends' names.
@@ -51,9 +55,15 @@ func (a *API) placeProxy(id string, b *balancer, p proxy) error {
 			b.addrs = append(b.addrs, r.addr())
 		}
 	}
-	if b.addrs == nil {
-		b.addrs = append(b.addrs, a.ephemeral(id, b.kind, p.internal, false))
+	if b.addrs != nil {
+		return a.install(id, b)
 	}
+	addr, old := a.ephemeral(id, b.kind, p.internal, false), a.balancers[id]
+	b.promoted = len(b.ports) > 1 || old != nil && old.promoted
+	if p.addressOnRule && old != nil && !old.promoted && slices.Contains(old.ports, "80/TCP") != slices.Contains(b.ports, "80/TCP") {
+		addr = a.allocate(p.internal, false)
+	}
+	b.addrs = append(b.addrs, addr)
 	return a.install(id, b)
 }
 

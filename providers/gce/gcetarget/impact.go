@@ -2,12 +2,23 @@ package gcetarget
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/lbkit/lbkit/expose"
 )
 
+// dropsAddress reports that an address is no longer asked for. The Service and
+// Ingress controllers then go on with the one that the forwarding rule has.
+func dropsAddress(e expose.Edit) bool {
+	keys := []string{addressNames.Name(), globalAddress.Name(), regionalAddress.Name()}
+	return e.To == "" && (e.Field == "spec.loadBalancerIP" || slices.Contains(keys, e.Annotation))
+}
+
 func (l4) Impact(e expose.Edit) expose.Impact {
+	if dropsAddress(e) {
+		return expose.InPlace
+	}
 	switch e.Annotation {
 	case "":
 		// Any change to the set of ports replaces the forwarding rule.
@@ -29,6 +40,8 @@ func (l4) Impact(e expose.Edit) expose.Impact {
 
 func (ingress) Impact(e expose.Edit) expose.Impact {
 	switch {
+	case dropsAddress(e):
+		return expose.InPlace
 	case e.Annotation == allowHTTP.Name():
 		return impactIf(e.To == "false", expose.Disruptive)
 	case e.Annotation == preSharedCerts.Name(), e.Annotation == managedCertificates.Name(), within(e, "spec.tls"):

@@ -23,7 +23,7 @@ func (t l4) Lint(obj *lint.Object) lint.Report {
 			return lint.Report{Findings: lintForeignClass(obj, class)}
 		}
 	}
-	report := lint.Report{Findings: slices.Concat(table.Lint(obj), lintScope(obj), lintAddress(obj), lintProtocols(obj), lintNodeCheck(obj))}
+	report := lint.Report{Findings: slices.Concat(table.Lint(obj), lintScope(obj), lintAddress(obj), lintProtocols(obj), lintRanges(obj), lintNodeCheck(obj))}
 	for _, p := range svc.Spec.Ports {
 		if p.Protocol == corev1.ProtocolTCP {
 			report.Listeners = append(report.Listeners, lint.Listener{Port: p.Port, TLSFix: lint.Fix{
@@ -106,6 +106,27 @@ func lintProtocols(obj *lint.Object) []lint.Finding {
 			lint.Fix{Advice: "Make one Service for each protocol, with the same reserved address."})}
 	}
 	return nil
+}
+
+func lintRanges(obj *lint.Object) []lint.Finding {
+	spec := obj.Service.Spec
+	var ranges []netip.Prefix
+	for _, text := range spec.LoadBalancerSourceRanges {
+		if r, err := netip.ParsePrefix(strings.TrimSpace(text)); err == nil {
+			ranges = append(ranges, r)
+		}
+	}
+	families := spec.IPFamilies
+	if policy := spec.IPFamilyPolicy; policy != nil && *policy == corev1.IPFamilyPolicyRequireDualStack {
+		families = []corev1.IPFamily{corev1.IPv4Protocol, corev1.IPv6Protocol}
+	}
+	family, nobody := unlimitedFamily(families, ranges)
+	if family == "" {
+		return nil
+	}
+	return []lint.Finding{obj.Field("spec.loadBalancerSourceRanges").Error(lint.IgnoredField,
+		fmt.Sprintf("no source range is an %[1]s one, so every %[1]s client is admitted", family),
+		lint.Fix{Advice: fmt.Sprintf("Add an %s range, such as %s to admit none.", family, nobody)})}
 }
 
 // lintNodeCheck finds a BackendConfig that was meant for the Service's own load

@@ -109,6 +109,24 @@ func trafficProtocol(p expose.Port, r healthprobe.Result) healthprobe.Protocol {
 	return r.Check.Protocol
 }
 
+// lostProtocol says why a TCP check stands in for a probe that may have been an
+// HTTPS or gRPC one. A Gateway would speak plain HTTP to such pods, and the check
+// would pass while every request fails.
+func lostProtocol(r healthprobe.Result) (why healthprobe.Note, lost bool) {
+	if r.Fidelity != healthprobe.Fallback {
+		return why, false
+	}
+	for _, n := range r.Notes {
+		switch n.Code {
+		case healthprobe.NoPods, healthprobe.NoContainer, healthprobe.NoProbe, healthprobe.ExecProbe, healthprobe.InvalidProbe:
+			return n, false // there was no request to lose
+		case healthprobe.CustomHeaders, healthprobe.ProbeHost, healthprobe.HostUnsupported, healthprobe.PathUnsupported, healthprobe.PortsDisagree:
+			why = cmp.Or(why, n)
+		}
+	}
+	return why, why.Code != ""
+}
+
 // ingressAnnotations gives the class as an annotation, because the controller
 // ignores an Ingress that has only spec.ingressClassName.
 func ingressAnnotations(in expose.Input) map[string]string {
@@ -156,6 +174,10 @@ func (t gateway) Render(in expose.Input) (expose.Objects, error) {
 	out := expose.Objects{SingleStack: true, AppProtocols: map[int32]string{}}
 	var routes []*unstructured.Unstructured
 	for i, p := range spec.Ports {
+		if n, lost := lostProtocol(in.Checks[i]); lost && p.Check == nil {
+			return expose.Objects{}, unsupported("give the port a check: HTTPS if its pods speak TLS, GRPC for gRPC, or else HTTP or TCP",
+				"port %d: %s. A TCP check hides what the pods speak, and guessing that on gce-gateway", p.Port, n.Message)
+		}
 		switch trafficProtocol(p, in.Checks[i]) {
 		case healthprobe.HTTPS:
 			out.AppProtocols[p.Port] = "HTTPS"

@@ -221,6 +221,8 @@ func TestRefusals(t *testing.T) {
 		{"mixed protocols", request{target: l4, spec: "ports: [{port: 53}, {port: 53, protocol: UDP}]"}, expose.ErrUnsupported, "share"},
 		{"bad extra annotation", request{target: l4, spec: "annotations: {networking.gke.io/weighted-load-balancing: 'on'}"}, expose.ErrInvalid, "pods-per-node"},
 		{"address annotation beside staticIP", request{target: l4, spec: "{staticIP: {reserve: a}, annotations: {networking.gke.io/load-balancer-ip-addresses: b}}"}, expose.ErrInvalid, "keep one"},
+		{"dual stack with only IPv4 ranges", request{target: l4, spec: "{ipFamilies: [IPv4, IPv6], sourceRanges: [192.0.2.0/24]}"}, expose.ErrInvalid, "every IPv6 client"},
+		{"IPv4 with only IPv6 ranges", request{target: l4, spec: "sourceRanges: ['2001:db8::/32']"}, expose.ErrInvalid, "every IPv4 client"},
 		{"foreign class", request{target: l4, live: "spec: {loadBalancerClass: example.com/lb}"}, expose.ErrUnsupported, "using from"},
 		{"class of the other scope", request{target: l4, live: "spec: {loadBalancerClass: networking.gke.io/l4-regional-internal}"}, expose.ErrNeedsRecreate, "using from"},
 		{"public against the older key", request{target: l4, live: "metadata: {annotations: {cloud.google.com/load-balancer-type: Internal}}"}, expose.ErrUnsupported, "remove"},
@@ -253,6 +255,51 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
+func TestGatewayDoesNotGuessTheProtocol(t *testing.T) {
+	const httpsProbe = "{httpGet: {scheme: HTTPS, port: 8443, "
+	tests := []struct {
+		name, probe, check string
+		refused            bool
+		appProtocol        *string
+	}{
+		{"a probe that is carried", httpsProbe + "path: /up}}", "null", false, new("HTTPS")},
+		{"a header", httpsProbe + "httpHeaders: [{name: Token, value: a}]}}", "null", true, nil},
+		{"a path that the policy refuses", httpsProbe + "path: /a@b}}", "null", true, nil},
+		{"a check of one's own", httpsProbe + "path: /a@b}}", "{protocol: HTTPS, path: /a@b}", false, new("HTTPS")},
+		{"a TCP check of one's own", httpsProbe + "path: /a@b}}", "{protocol: TCP}", false, nil},
+		{"a command", "{exec: {command: [up]}}", "null", false, nil},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			pod := parse[*corev1.Pod](t, podYAML)
+			pod.Spec.Containers[0].ReadinessProbe = parse[*corev1.Probe](t, tt.probe)
+			in, err := expose.Resolve(parse[expose.Spec](t,
+				"{namespace: shop, name: web, scope: Public, selector: {app: web}, ports: [{port: 80, targetPort: 8443, check: "+tt.check+"}]}"), nil, []*corev1.Pod{pod})
+			if err != nil {
+				t.Fatal(err)
+			}
+			rendered, err := expose.Render(gateway, in)
+			if errors.Is(err, expose.ErrUnsupported) != tt.refused || err != nil && !tt.refused {
+				t.Fatalf("got %v; want refusal to be %t", err, tt.refused)
+			}
+			if err == nil && !cmp.Equal(rendered.Service.Spec.Ports[0].AppProtocol, tt.appProtocol) {
+				t.Errorf("appProtocol (-want +got):\n%s", cmp.Diff(tt.appProtocol, rendered.Service.Spec.Ports[0].AppProtocol))
+			}
+		})
+	}
+}
+
+func TestLintOfRangesByFamily(t *testing.T) {
+	for ranges, want := range map[string]int{"[192.0.2.0/24]": 1, "[192.0.2.0/24, '2001:db8::/32']": 0, "[]": 0} {
+		manifest := "{apiVersion: v1, kind: Service, metadata: {name: web}, spec: {type: LoadBalancer, ports: [{port: 80}], " +
+			"ipFamilyPolicy: RequireDualStack, loadBalancerSourceRanges: " + ranges + "}}"
+		findings, err := lint.Run(l4, []lint.Input{{Name: "service", Data: []byte(manifest)}}, lint.Options{})
+		if err != nil || len(findings) != want {
+			t.Errorf("ranges %s give %v, %v; want %d findings", ranges, findings, err, want)
+		}
+	}
+}
+
 func TestImpact(t *testing.T) {
 	annotation := func(kind, key, from, to string) expose.Edit {
 		return expose.Edit{Kind: kind, Annotation: key, From: from, To: to}
@@ -273,6 +320,8 @@ func TestImpact(t *testing.T) {
 		{l4, expose.Edit{Kind: "Service", Field: "spec.ports[81/TCP].name", To: "b"}, expose.InPlace},
 		{ingress, annotation("Ingress", "kubernetes.io/ingress.class", "gce", "gce-internal"), expose.NeedsRecreate},
 		{ingress, annotation("Ingress", "kubernetes.io/ingress.global-static-ip-name", "", "a"), expose.ChangesAddress},
+		{ingress, annotation("Ingress", "kubernetes.io/ingress.global-static-ip-name", "a", ""), expose.InPlace},
+		{l4, expose.Edit{Kind: "Service", Field: "spec.loadBalancerIP", From: "203.0.113.7", Impact: expose.ChangesAddress}, expose.InPlace},
 		{ingress, annotation("Ingress", "kubernetes.io/ingress.allow-http", "true", "false"), expose.Disruptive},
 		{ingress, annotation("Ingress", "ingress.gcp.kubernetes.io/pre-shared-cert", "a", "b"), expose.InPlace},
 		{ingress, annotation("Ingress", "ingress.gcp.kubernetes.io/pre-shared-cert", "a", ""), expose.Disruptive},

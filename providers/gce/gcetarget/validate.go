@@ -3,6 +3,7 @@ package gcetarget
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"path"
 	"slices"
 	"strings"
@@ -92,7 +93,7 @@ func (b base) addresses(spec expose.Spec, fromSubnet bool) ([]expose.AddressRequ
 
 func (t l4) Validate(in expose.Input) (expose.Needs, error) {
 	spec := in.Spec
-	if err := cmp.Or(t.validate(spec, expose.KindService), validatePassthrough(spec.Ports), validateLive(in), t.validateAddresses(in)); err != nil {
+	if err := cmp.Or(t.validate(spec, expose.KindService), validatePassthrough(spec.Ports), validateLive(in), validateRanges(spec), t.validateAddresses(in)); err != nil {
 		return expose.Needs{}, err
 	}
 	addresses, err := t.addresses(spec, spec.Scope == expose.Internal || hasIPv6(spec))
@@ -112,6 +113,30 @@ func validatePassthrough(ports []expose.Port) error {
 		}
 	}
 	return nil
+}
+
+func validateRanges(spec expose.Spec) error {
+	if family, nobody := unlimitedFamily(spec.IPFamilies, spec.SourceRanges); family != "" {
+		return fmt.Errorf("sourceRanges without an %[1]s range is %[2]w: GKE would admit every %[1]s client; add one, such as %[3]s to admit none",
+			family, expose.ErrInvalid, nobody)
+	}
+	return nil
+}
+
+// unlimitedFamily returns a family that ranges leave open, if any, and a range
+// that closes it. The controller admits everyone in a family that has no range.
+func unlimitedFamily(families []corev1.IPFamily, ranges []netip.Prefix) (family corev1.IPFamily, nobody string) {
+	has := func(ipv6 bool) bool {
+		return slices.ContainsFunc(ranges, func(r netip.Prefix) bool { return r.Addr().Is6() == ipv6 })
+	}
+	switch {
+	case len(ranges) == 0:
+	case !has(false) && (len(families) == 0 || slices.Contains(families, corev1.IPv4Protocol)):
+		return corev1.IPv4Protocol, "192.0.2.0/32"
+	case !has(true) && slices.Contains(families, corev1.IPv6Protocol):
+		return corev1.IPv6Protocol, "2001:db8::/128"
+	}
+	return "", ""
 }
 
 // validateLive refuses a Service whose class, which is for life, contradicts the Spec.
@@ -256,7 +281,28 @@ func (t ingress) Validate(in expose.Input) (expose.Needs, error) {
 	for _, p := range spec.Ports {
 		err = cmp.Or(err, validateIngressPort(spec, p))
 	}
-	return needs, err
+	return needs, cmp.Or(err, validateKeepsAddress(in))
+}
+
+// validateKeepsAddress refuses a change of ports that moves an ephemeral address.
+// That belongs to port 80's forwarding rule, or else to port 443's, and the
+// controller reserves it only once both exist. Its events do not tell when such
+// a move is over, so the old address would pass for the new one.
+func validateKeepsAddress(in expose.Input) error {
+	live := in.Live
+	if in.Spec.StaticIP != nil || len(in.Spec.Ports) == 0 || live == nil || len(live.Spec.Ports) != 1 || !neg.Or(live.Annotations, negSetting{}).Ingress {
+		return nil
+	}
+	wantsHTTP := slices.ContainsFunc(in.Spec.Ports, func(p expose.Port) bool { return p.Port == httpPort })
+	switch port := live.Spec.Ports[0].Port; {
+	case port == httpsPort && wantsHTTP:
+		return fmt.Errorf("adding port 80 to an Ingress without a static address %w: the controller would give it another address; set staticIP",
+			expose.ErrNeedsRecreate)
+	case port == httpPort && !wantsHTTP:
+		return fmt.Errorf("replacing port 80 of an Ingress without a static address %w: the controller would give it another address; "+
+			"set staticIP or, if it is public, expose both ports first", expose.ErrNeedsRecreate)
+	}
+	return nil
 }
 
 func validateIngressPort(spec expose.Spec, p expose.Port) error {
