@@ -32,7 +32,7 @@ func (p *pass) planAddresses(ctx context.Context) error {
 	}
 	p.in.Prepared.Addresses = addresses
 	for i := range addresses {
-		if addresses[i].ID == Pending {
+		if addresses[i].ID == PendingID {
 			p.planReservation(i)
 		} else if err := p.checkFit(addresses[i], p.needs.Addresses[i]); err != nil {
 			return err
@@ -58,7 +58,7 @@ func (p *pass) findReserved(ctx context.Context) ([]Address, error) {
 		}
 		best, ok, err := choose(found, p.mark, KindAddress, p.requested)
 		if !ok {
-			best = Address{Resource: Resource{ID: Pending, Name: need.Name, Mark: p.mark}, Addr: netip.IPv4Unspecified(), Scope: p.in.Spec.Scope}
+			best = Address{Resource: Resource{ID: PendingID, Name: need.Name, Mark: p.mark}, Addr: netip.IPv4Unspecified(), Scope: p.in.Spec.Scope}
 			if need.Family == corev1.IPv6Protocol {
 				best.Addr = netip.IPv6Unspecified()
 			}
@@ -139,7 +139,7 @@ func (p *pass) planReservation(i int) {
 	request.Scope, request.Mark, request.Label = p.in.Spec.Scope, p.mark, p.in.Spec.label()
 	change := Change{Action: ActionCreate, Kind: KindAddress, Name: request.Name}
 	if request.Label != "" {
-		slot.Label, slot.FQDN = request.Label, Pending
+		slot.Label, slot.FQDN = request.Label, PendingID
 		change.Edits = []Edit{{Field: "label", To: request.Label}}
 	}
 	p.addressSteps = append(p.addressSteps, step{change, func(ctx context.Context) error {
@@ -180,7 +180,7 @@ func (p *pass) planLabel(i int) {
 	case known:
 		slot.FQDN = request.Label + "." + domain
 	default:
-		slot.FQDN = Pending
+		slot.FQDN = PendingID
 	}
 	slot.Label = request.Label
 	change := Change{Action: ActionUpdate, Kind: KindAddress, Name: cmp.Or(slot.Name, slot.ID), Impact: edit.Impact, Edits: []Edit{edit}}
@@ -193,7 +193,7 @@ func (p *pass) planLabel(i int) {
 // checkHolders refuses an attached address that another Service holds.
 func (p *pass) checkHolders(ctx context.Context) error {
 	var ours []string
-	if b := p.in.Prepared.Balancer; b != nil && b.ID != Pending {
+	if b := p.in.Prepared.Balancer; b != nil && b.ID != PendingID {
 		ours = b.AddressIDs
 	}
 	taken := slices.DeleteFunc(slices.Clone(p.in.Prepared.Addresses), func(a Address) bool {

@@ -95,10 +95,10 @@ func TestAdoptAndWithdraw(t *testing.T) {
 	}
 
 	w.unwritten(func() {
-		_, err = w.client.Delete(w.ctx, spec.Key(), expose.Release())
+		_, err = w.client.Delete(w.ctx, spec.Key(), expose.ReleaseAddresses())
 		wantError(t, err, expose.ErrNeedsConsent)
 	})
-	must(w.client.Delete(w.ctx, spec.Key(), expose.Release(), expose.Allow(expose.ChangesAddress)))
+	must(w.client.Delete(w.ctx, spec.Key(), expose.ReleaseAddresses(), expose.Allow(expose.ChangesAddress)))
 	after := w.service("public")
 	if !reflect.DeepEqual(after.Spec, theirs.Spec) || !maps.Equal(after.Annotations, theirs.Annotations) || len(after.Labels) > 0 {
 		t.Errorf("after withdrawing: %v\nwant %v", after, theirs)
@@ -125,11 +125,11 @@ func TestServiceInstalledByOthers(t *testing.T) {
 			t.Errorf("%+v: %v resolves to %v; want %v", cloud, status, got, prepared.Addrs())
 		}
 
-		if removal := must(w.client.ReconcileDelete(w.ctx, spec.Key(), expose.Release())); removal.Done {
+		if removal := must(w.client.ReconcileDelete(w.ctx, spec.Key(), expose.ReleaseAddresses())); removal.Done {
 			t.Errorf("%+v: done while their Service still uses the address", cloud)
 		}
 		w.ok(w.Kube().CoreV1().Services("shop").Delete(w.ctx, spec.Name, metav1.DeleteOptions{}))
-		must(w.client.Delete(w.ctx, types.NamespacedName{Namespace: "shop", Name: spec.Name}, expose.Release()))
+		must(w.client.Delete(w.ctx, types.NamespacedName{Namespace: "shop", Name: spec.Name}, expose.ReleaseAddresses()))
 		w.holds()
 	}
 }

@@ -33,7 +33,7 @@ func (p *pass) planBalancer(live *Balancer) []step {
 		return nil
 	case live == nil:
 		change.Action = ActionCreate
-		p.in.Prepared.Balancer = &Balancer{Resource: Resource{ID: Pending, Name: change.Name, Mark: p.mark}}
+		p.in.Prepared.Balancer = &Balancer{Resource: Resource{ID: PendingID, Name: change.Name, Mark: p.mark}}
 		return []step{{change, p.ensureBalancer}}
 	case !containsAll(live.AddressIDs, ids):
 		change.Impact = NeedsRecreate

@@ -11,26 +11,26 @@ import (
 	"time"
 )
 
-// Option adjusts one call. A call ignores options that do not concern it.
-type Option func(*call)
+// CallOption adjusts one call. A call ignores options that do not concern it.
+type CallOption func(*call)
 
 // Allow consents, for this call, to changes of the given impact and any lesser
 // one. Without it only [InPlace] changes are made; [NeedsRecreate] never is.
-func Allow(impact Impact) Option {
+func Allow(impact Impact) CallOption {
 	return func(c *call) { c.allowed = max(c.allowed, min(impact, ChangesAddress)) }
 }
 
-// Release makes [Client.Delete] give up the addresses that lbkit reserved. They
+// ReleaseAddresses makes [Client.Delete] give up the addresses that lbkit reserved. They
 // cannot be had back.
-func Release() Option { return func(c *call) { c.release = true } }
+func ReleaseAddresses() CallOption { return func(c *call) { c.release = true } }
 
 // Expect makes [Client.Wait] and [Client.Status] take only these addresses as
 // assigned; see [Prepared.Addrs]. Objects that lbkit wrote need none.
-func Expect(addrs ...netip.Addr) Option { return func(c *call) { c.expected = addrs } }
+func Expect(addrs ...netip.Addr) CallOption { return func(c *call) { c.expected = addrs } }
 
 // OnProgress calls report after each write and each change of status, never twice
 // at once and never after the call has returned.
-func OnProgress(report func(Progress)) Option { return func(c *call) { c.report = report } }
+func OnProgress(report func(Progress)) CallOption { return func(c *call) { c.report = report } }
 
 // Progress is one step of a call. One field is set.
 type Progress struct {
@@ -70,7 +70,7 @@ type call struct {
 	uploaded                  []Certificate
 }
 
-func (c *Client) begin(opts []Option) *call {
+func (c *Client) begin(opts []CallOption) *call {
 	call := &call{Client: c}
 	for _, opt := range opts {
 		opt(call)

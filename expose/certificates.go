@@ -55,7 +55,7 @@ func (p *pass) planCertificates(ctx context.Context) ([]step, error) {
 	for _, request := range uploads {
 		cert, ok := p.chooseCertificate(stored, request.Name)
 		if !ok {
-			cert = Certificate{Resource: Resource{ID: Pending, Name: request.Name, Mark: request.Mark}}
+			cert = Certificate{Resource: Resource{ID: PendingID, Name: request.Name, Mark: request.Mark}}
 			steps = append(steps, step{Change{Action: ActionCreate, Kind: KindCertificate, Name: request.Name}, func(ctx context.Context) error {
 				return p.upload(ctx, request, portsOf[request.Name])
 			}})
@@ -123,7 +123,7 @@ func (p *pass) findReferenced(ctx context.Context, port Port) error {
 // checkCoverage refuses a certificate that lacks a name, as far as names are known.
 func (p *pass) checkCoverage() error {
 	for _, source := range slices.Sorted(maps.Keys(p.bundles)) {
-		for _, host := range without(p.in.hosts(), []string{Pending}) {
+		for _, host := range without(p.in.hosts(), []string{PendingID}) {
 			if err := p.bundles[source].Covers(host); err != nil {
 				return fmt.Errorf("the certificate %s is %w: %w", source, ErrInvalid, err)
 			}
@@ -256,7 +256,7 @@ func (p *pass) deleteRetired(ctx context.Context, s *Status) error {
 		kept = append(kept, cert)
 		s.RequeueAfter = cmp.Or(s.RequeueAfter, requeueFailed)
 		if slices.ContainsFunc(slices.Collect(maps.Values(p.in.Prepared.Certificates)), func(c Certificate) bool { return !c.InUse }) {
-			s.hold(ReasonCertPending, "the load balancer still serves the old certificate %s", cert.Name)
+			s.hold(ReasonCertificatePending, "the load balancer still serves the old certificate %s", cert.Name)
 		} else {
 			p.note(NoteKept, "the old certificate %s is still in use; a later call deletes it", cert.Name)
 		}
@@ -275,8 +275,8 @@ func awaitIssue(key objectKey, obj Object, s *Status) {
 	ready := meta.FindStatusCondition(readGateway(obj).Status.Conditions, "Ready")
 	switch {
 	case ready == nil, ready.ObservedGeneration != 0 && ready.ObservedGeneration < obj.GetGeneration():
-		s.hold(ReasonCertPending, "waiting for cert-manager to take up %s", key)
+		s.hold(ReasonCertificatePending, "waiting for cert-manager to take up %s", key)
 	case ready.Status != metav1.ConditionTrue:
-		s.hold(ReasonCertPending, "%s is not issued: %s", key, ready.Message)
+		s.hold(ReasonCertificatePending, "%s is not issued: %s", key, ready.Message)
 	}
 }

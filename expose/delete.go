@@ -43,10 +43,10 @@ func (r Removal) String() string {
 // transient. It goes in the order that leaves nothing dangling: DNS records, then
 // objects, then, once the controller has let go, certificates and addresses.
 //
-// Reserved addresses are kept unless [Release] is given, and borrowed ones always.
+// Reserved addresses are kept unless [ReleaseAddresses] is given, and borrowed ones always.
 // An adopted Service stays, without what lbkit added; that needs [Allow]. A Service
 // that lbkit did not write is left alone. Deleting what is gone succeeds.
-func (c *Client) Delete(ctx context.Context, key types.NamespacedName, opts ...Option) (Removal, error) {
+func (c *Client) Delete(ctx context.Context, key types.NamespacedName, opts ...CallOption) (Removal, error) {
 	d := c.newDeletion(key, opts)
 	for attempt := 0; ; attempt++ {
 		removal, err := d.step(ctx)
@@ -67,7 +67,7 @@ func (c *Client) Delete(ctx context.Context, key types.NamespacedName, opts ...O
 
 // ReconcileDelete is the form of [Client.Delete] that never waits: it goes as far
 // as it can now. Call it again, from any process, until Removal.Done.
-func (c *Client) ReconcileDelete(ctx context.Context, key types.NamespacedName, opts ...Option) (Removal, error) {
+func (c *Client) ReconcileDelete(ctx context.Context, key types.NamespacedName, opts ...CallOption) (Removal, error) {
 	return c.newDeletion(key, opts).step(ctx)
 }
 
@@ -83,7 +83,7 @@ type remover struct {
 	addressIDs, certificateIDs []string
 }
 
-func (c *Client) newDeletion(key types.NamespacedName, opts []Option) *remover {
+func (c *Client) newDeletion(key types.NamespacedName, opts []CallOption) *remover {
 	return &remover{call: c.begin(opts), mark: Mark{c.opts.Owner, key.Namespace, key.Name}, waiting: "for a first answer"}
 }
 

@@ -39,7 +39,7 @@ func TestBorrowedAddressIsNeverReleased(t *testing.T) {
 	if status := w.ensure(spec); status.Addrs[0] != theirs.Addr {
 		t.Errorf("exposed at %v; want %v", status.Addrs, theirs.Addr)
 	}
-	must(w.client.Delete(w.ctx, spec.Key(), expose.Release()))
+	must(w.client.Delete(w.ctx, spec.Key(), expose.ReleaseAddresses()))
 	w.holds("address theirs")
 }
 
@@ -48,7 +48,7 @@ func TestDeleteGoesInOrder(t *testing.T) {
 	w.ensure(spec)
 	w.patch(spec.Name, "someone", `{"metadata":{"finalizers":["example.com/hold","service.kubernetes.io/load-balancer-cleanup"]}}`)
 	for range 2 {
-		if removal := must(w.client.ReconcileDelete(w.ctx, spec.Key(), expose.Release())); removal.Done || removal.RequeueAfter == 0 {
+		if removal := must(w.client.ReconcileDelete(w.ctx, spec.Key(), expose.ReleaseAddresses())); removal.Done || removal.RequeueAfter == 0 {
 			t.Fatalf("%+v; want it to wait for the finalizer", removal)
 		}
 		w.ok(w.Settle(w.ctx))
@@ -60,7 +60,7 @@ func TestDeleteGoesInOrder(t *testing.T) {
 		}
 	})
 	w.patch(spec.Name, "someone", `{"metadata":{"finalizers":null}}`)
-	must(w.client.Delete(w.ctx, spec.Key(), expose.Release()))
+	must(w.client.Delete(w.ctx, spec.Key(), expose.ReleaseAddresses()))
 	w.holds()
 }
 
@@ -68,7 +68,7 @@ func TestDeleteOfAnotherOwner(t *testing.T) {
 	w := newWorld(t, exposetest.Options{})
 	w.ensure(fullSpec())
 	w.unwritten(func() {
-		_, err := w.newClient(w.Provider(), expose.Options{Owner: "staging"}).Delete(w.ctx, fullSpec().Key(), expose.Release())
+		_, err := w.newClient(w.Provider(), expose.Options{Owner: "staging"}).Delete(w.ctx, fullSpec().Key(), expose.ReleaseAddresses())
 		wantError(t, err, expose.ErrNotOwned)
 	})
 }
@@ -113,7 +113,7 @@ func TestOrphans(t *testing.T) {
 			w.ok(w.Kube().CoreV1().Services("shop").Delete(w.ctx, spec.Name, metav1.DeleteOptions{}))
 			w.ok(w.Settle(w.ctx))
 		}, []string{"address second", "address shop", "name " + apiName}},
-		{"deleted", func() { must(w.client.Delete(w.ctx, spec.Key(), expose.Release())) }, nil},
+		{"deleted", func() { must(w.client.Delete(w.ctx, spec.Key(), expose.ReleaseAddresses())) }, nil},
 	} {
 		step.do()
 		if got := list(); !slices.Equal(got, step.want) {

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
 
 	"github.com/lbkit/lbkit/expose"
 	"github.com/lbkit/lbkit/expose/exposetest"
@@ -83,9 +84,36 @@ func ExampleClient_Prepare() {
 	rendered := must(client.Render(ctx, spec, prepared))
 	// Here the annotations would go into the chart's values.
 	must(box.Kube().CoreV1().Services("shop").Create(ctx, rendered.Service, metav1.CreateOptions{}))
-	must(client.Wait(ctx, expose.Ref{Namespace: "shop", Name: "from-chart"}, expose.Expect(prepared.Addrs()...)))
+	must(client.Wait(ctx, spec.Ref(), expose.Expect(prepared.Addrs()...)))
 	fmt.Println(must(client.Publish(ctx, spec)))
 	// Output: assigned: api.example.com
+}
+
+// Waiting needs no provider, and the Service need not exist yet.
+func ExampleClient_Wait() {
+	box, installer := sandbox()
+	defer box.Close()
+	ctx := context.Background()
+	must(installer.Reconcile(ctx, expose.Spec{Namespace: "shop", Name: "from-chart", From: "api", Scope: expose.Public}))
+
+	client := must(expose.NewForClients(box.Kube(), must(dynamic.NewForConfig(box.Config())), expose.Provider{}, expose.Options{}))
+	status := must(client.Wait(ctx, expose.Ref{Namespace: "shop", Name: "from-chart"}))
+	fmt.Println(status.State, status.Endpoint.RecordType())
+	// Output: assigned A
+}
+
+func ExampleClient_ReconcileDelete() {
+	box, client := sandbox()
+	defer box.Close()
+	ctx := context.Background()
+	spec := expose.Spec{Namespace: "shop", Name: "api-public", From: "api", Scope: expose.Public}
+	must(client.Ensure(ctx, spec))
+
+	for !must(client.ReconcileDelete(ctx, spec.Key())).Done {
+		_ = box.Settle(ctx) // An operator would return Removal.RequeueAfter here.
+	}
+	fmt.Println(must(client.Status(ctx, spec.Ref())).Reason)
+	// Output: Absent
 }
 
 func ExampleClient_Delete() {
@@ -101,7 +129,7 @@ func ExampleClient_Delete() {
 	for _, orphan := range must(client.Orphans(ctx)) {
 		fmt.Println("kept:", orphan.Kind, orphan.Name)
 	}
-	must(client.Delete(ctx, key, expose.Release()))
+	must(client.Delete(ctx, key, expose.ReleaseAddresses()))
 	fmt.Println("left:", len(must(client.Orphans(ctx))))
 	// Output:
 	// kept: address shop-api

@@ -76,7 +76,7 @@ func joinAddrs(addrs []netip.Addr) string {
 	words := make([]string, len(addrs))
 	for i, addr := range addrs {
 		if words[i] = addr.String(); addr.IsUnspecified() {
-			words[i] = Pending
+			words[i] = PendingID
 		}
 	}
 	return strings.Join(words, ",")

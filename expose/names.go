@@ -198,7 +198,7 @@ func (p *pass) nameChanges(settled bool) ([]Change, error) {
 			if len(ownSets(name, p.mark)) > 0 {
 				action = ActionUpdate
 			}
-			changes = append(changes, Change{Action: action, Kind: KindName, Name: name.Name, Edits: []Edit{{Field: "records", To: Pending}}})
+			changes = append(changes, Change{Action: action, Kind: KindName, Name: name.Name, Edits: []Edit{{Field: "records", To: PendingID}}})
 			continue
 		}
 		sets, err := p.recordSets(name)

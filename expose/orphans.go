@@ -22,7 +22,7 @@ type Orphan struct {
 // longer uses it. It deletes nothing: a young orphan may be an exposure in the
 // making, and an old one an address kept on purpose. [Client.Delete], given the
 // mark's namespace and name, removes one along with its whole exposure.
-func (c *Client) Orphans(ctx context.Context) ([]Orphan, error) {
+func (c *Client) Orphans(ctx context.Context, _ ...CallOption) ([]Orphan, error) {
 	if err := c.needOwner(); err != nil {
 		return nil, err
 	}

@@ -160,7 +160,7 @@ func (p *pass) prepare(ctx context.Context) error {
 // Addrs returns the addresses that a load balancer made from p must have, for
 // [Expect]. It is empty if they are not known in advance.
 func (p Prepared) Addrs() []netip.Addr {
-	if p.Balancer != nil && p.Balancer.ID != Pending {
+	if p.Balancer != nil && p.Balancer.ID != PendingID {
 		return slices.Clone(p.Balancer.Addrs)
 	}
 	var addrs []netip.Addr

@@ -17,7 +17,7 @@ import (
 //
 // No Service need exist, and the Spec need not say which pods it exposes. It
 // reads only the Secrets that the Spec names. Changing a DNS label needs [Allow].
-func (c *Client) Prepare(ctx context.Context, spec Spec, opts ...Option) (Prepared, error) {
+func (c *Client) Prepare(ctx context.Context, spec Spec, opts ...CallOption) (Prepared, error) {
 	p, err := c.begin(opts).findPrepared(ctx, spec)
 	if err == nil {
 		err = p.consent(Plan{Changes: p.cloudChanges(), Notes: p.notes})
@@ -46,8 +46,8 @@ func (c *call) findPrepared(ctx context.Context, spec Spec) (*pass, error) {
 
 // Resolve is [Resolve] against the cluster's Services and pods. Where no pod or
 // workload exists yet, each port that has no Check of its own gets a TCP check.
-func (c *Client) Resolve(ctx context.Context, spec Spec) (Input, error) {
-	p, err := c.begin(nil).newPass(spec, true)
+func (c *Client) Resolve(ctx context.Context, spec Spec, opts ...CallOption) (Input, error) {
+	p, err := c.begin(opts).newPass(spec, true)
 	if err != nil {
 		return Input{}, err
 	}
@@ -65,8 +65,8 @@ func (c *Client) Resolve(ctx context.Context, spec Spec) (Input, error) {
 // Render is [Client.Resolve] and then [Render], with what [Client.Prepare]
 // returned. It writes nothing. Like Reconcile, it does not give a live Service
 // the check of one pod while the others disagree.
-func (c *Client) Render(ctx context.Context, spec Spec, prepared Prepared) (Rendered, error) {
-	in, err := c.Resolve(ctx, spec)
+func (c *Client) Render(ctx context.Context, spec Spec, prepared Prepared, opts ...CallOption) (Rendered, error) {
+	in, err := c.Resolve(ctx, spec, opts...)
 	if err != nil {
 		return Rendered{}, err
 	}
@@ -85,7 +85,7 @@ func (c *Client) Render(ctx context.Context, spec Spec, prepared Prepared) (Rend
 // addresses, it writes nothing and fails with [ErrTransient].
 //
 // It leaves names that the Spec no longer has; [Client.Delete] removes them.
-func (c *Client) Publish(ctx context.Context, spec Spec, opts ...Option) (Status, error) {
+func (c *Client) Publish(ctx context.Context, spec Spec, opts ...CallOption) (Status, error) {
 	call := c.begin(opts)
 	p, err := call.findPrepared(ctx, spec)
 	if err != nil {

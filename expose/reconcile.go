@@ -20,9 +20,8 @@ const (
 
 // Plan returns what [Client.Reconcile] would write, and writes nothing. It refuses
 // what Reconcile would refuse, but needs no consent.
-func (c *Client) Plan(ctx context.Context, spec Spec) (Plan, error) {
-	call := c.begin(nil)
-	_, plan, err := call.plan(ctx, spec, false)
+func (c *Client) Plan(ctx context.Context, spec Spec, opts ...CallOption) (Plan, error) {
+	_, plan, err := c.begin(opts).plan(ctx, spec, false)
 	return plan.Plan, err
 }
 
@@ -34,7 +33,7 @@ func (c *Client) Plan(ctx context.Context, spec Spec) (Plan, error) {
 // A change worse than [InPlace] needs [Allow]. Without it the error is a
 // [*PlanError] and nothing is written. After any error Status.Changes still lists
 // what was written.
-func (c *Client) Reconcile(ctx context.Context, spec Spec, opts ...Option) (Status, error) {
+func (c *Client) Reconcile(ctx context.Context, spec Spec, opts ...CallOption) (Status, error) {
 	call := c.begin(opts)
 	_, status, err := call.reconcile(ctx, spec)
 	return call.result(status), err
@@ -43,7 +42,7 @@ func (c *Client) Reconcile(ctx context.Context, spec Spec, opts ...Option) (Stat
 // Ensure calls [Client.Reconcile] until the exposure is ready, retrying what is
 // transient. A controller's error does not end it, since controllers keep trying:
 // give ctx a deadline. The error then quotes the last status, which is returned too.
-func (c *Client) Ensure(ctx context.Context, spec Spec, opts ...Option) (Status, error) {
+func (c *Client) Ensure(ctx context.Context, spec Spec, opts ...CallOption) (Status, error) {
 	call := c.begin(opts)
 	last := Status{State: StatePending, Reason: ReasonAbsent, Message: "nothing was observed yet"}
 	for failures, rounds := 0, 0; ; {
@@ -324,7 +323,7 @@ func (p *pass) awaitCertificates(ctx context.Context, s *Status) error {
 			awaitIssue(d.key, p.live[d.key], s)
 		} else if awaits && d.key.Kind != string(KindService) {
 			if what := awaiter.Awaiting(p.live[d.key]); what != "" {
-				s.hold(ReasonCertPending, "%s", what)
+				s.hold(ReasonCertificatePending, "%s", what)
 			}
 		}
 	}

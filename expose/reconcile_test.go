@@ -64,9 +64,9 @@ func TestLifecycle(t *testing.T) {
 				t.Errorf("records are %q; want %q", records, tt.records)
 			}
 			w.settled(spec)
-			must(w.client.Delete(w.ctx, spec.Key(), expose.Release()))
+			must(w.client.Delete(w.ctx, spec.Key(), expose.ReleaseAddresses()))
 			w.holds()
-			w.unwritten(func() { must(w.client.Delete(w.ctx, spec.Key(), expose.Release())) })
+			w.unwritten(func() { must(w.client.Delete(w.ctx, spec.Key(), expose.ReleaseAddresses())) })
 		})
 	}
 }

@@ -83,8 +83,8 @@ type NameChange struct {
 	Sets []RecordSet
 }
 
-// Diff returns the live sets to delete and the new sets to create. A set whose
-// content changes is in both.
+// Diff returns the live sets to delete and the new sets to create, with their
+// mark. A set whose content changes is in both.
 func (c NameChange) Diff() (remove, add []RecordSet) {
 	for _, live := range c.Name.Sets {
 		if live.Mark == c.Mark && !slices.ContainsFunc(c.Sets, live.same) {
@@ -93,6 +93,7 @@ func (c NameChange) Diff() (remove, add []RecordSet) {
 	}
 	for _, want := range c.Sets {
 		if !slices.ContainsFunc(c.Name.Sets, func(live RecordSet) bool { return live.Mark == c.Mark && live.same(want) }) {
+			want.Mark = c.Mark
 			add = append(add, want)
 		}
 	}

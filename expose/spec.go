@@ -57,6 +57,10 @@ func (s Spec) Key() types.NamespacedName {
 	return types.NamespacedName{Namespace: s.Namespace, Name: s.Name}
 }
 
+// Ref returns the name by which [Client.Wait] and [Client.Status] know the object
+// that the target's controller serves.
+func (s Spec) Ref() Ref { return Ref{Namespace: s.Namespace, Name: s.Name} }
+
 // Scope says who can reach a load balancer.
 type Scope string
 

@@ -31,21 +31,21 @@ type Reason string
 
 // The reasons.
 const (
-	ReasonAbsent          Reason = "Absent"          // pending: the object does not exist
-	ReasonDeleting        Reason = "Deleting"        // pending: it is being deleted
-	ReasonNotLoadBalancer Reason = "NotLoadBalancer" // pending: the Service is of another type
-	ReasonNoAddress       Reason = "NoAddress"       // pending: the controller has not answered
-	ReasonProvisioning    Reason = "Provisioning"    // pending: the cloud is still building it
-	ReasonWrongAddress    Reason = "WrongAddress"    // stale
-	ReasonControllerError Reason = "ControllerError" // failed: the message quotes the controller
-	ReasonAssigned        Reason = "Assigned"        // assigned and ready
-	ReasonUnverified      Reason = "Unverified"      // assigned and ready, but the addresses could not be compared
-	ReasonIncomplete      Reason = "Incomplete"      // assigned: a later step failed or must be repeated
-	ReasonNamePending     Reason = "NamePending"     // assigned: the DNS label is not set yet
-	ReasonCertPending     Reason = "CertPending"     // assigned: the certificate is not issued or not served yet
-	ReasonUnhealthy       Reason = "Unhealthy"       // assigned: the Healthy gate is shut
-	ReasonUnresolvable    Reason = "Unresolvable"    // assigned: the Resolvable gate is shut
-	ReasonUnreachable     Reason = "Unreachable"     // assigned: the Reachable gate is shut
+	ReasonAbsent             Reason = "Absent"             // pending: the object does not exist
+	ReasonDeleting           Reason = "Deleting"           // pending: it is being deleted
+	ReasonNotLoadBalancer    Reason = "NotLoadBalancer"    // pending: the Service is of another type
+	ReasonNoAddress          Reason = "NoAddress"          // pending: the controller has not answered
+	ReasonProvisioning       Reason = "Provisioning"       // pending: the cloud is still building it
+	ReasonWrongAddress       Reason = "WrongAddress"       // stale
+	ReasonControllerError    Reason = "ControllerError"    // failed: the message quotes the controller
+	ReasonAssigned           Reason = "Assigned"           // assigned and ready
+	ReasonUnverified         Reason = "Unverified"         // assigned and ready, but the addresses could not be compared
+	ReasonIncomplete         Reason = "Incomplete"         // assigned: a later step failed or must be repeated
+	ReasonNamePending        Reason = "NamePending"        // assigned: the DNS label is not set yet
+	ReasonCertificatePending Reason = "CertificatePending" // assigned: the certificate is not issued or not served yet
+	ReasonUnhealthy          Reason = "Unhealthy"          // assigned: the Healthy gate is shut
+	ReasonUnresolvable       Reason = "Unresolvable"       // assigned: the Resolvable gate is shut
+	ReasonUnreachable        Reason = "Unreachable"        // assigned: the Reachable gate is shut
 )
 
 // Status is what is known of an exposure.

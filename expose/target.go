@@ -17,6 +17,9 @@ import (
 
 // Target knows what one load balancer controller, in one mode, reads. Its
 // methods are pure and deterministic, and change none of their arguments.
+//
+// A target must render or refuse every field of [Spec]. A field that a later
+// release adds will be refused for it, unless its [Traits] say that it knows it.
 type Target interface {
 	Traits() Traits
 	// Limits says which health checks the load balancer can run for the Spec.
@@ -123,7 +126,7 @@ type Needs struct {
 // Prepared is what [Client.Prepare] made or found in the cloud. It is plain
 // data and holds no secret.
 //
-// While planning, what does not exist yet has the ID [Pending], and such an
+// While planning, what does not exist yet has the ID [PendingID], and such an
 // address is the unspecified address of its family.
 type Prepared struct {
 	// Addresses are in the order of [Needs].Addresses.
@@ -134,8 +137,8 @@ type Prepared struct {
 	Certificates map[int32]Certificate `json:"certificates,omitempty"`
 }
 
-// Pending is the ID, in a plan, of a resource that is yet to be created.
-const Pending = "(pending)"
+// PendingID is the ID, in a plan, of a resource that is yet to be created.
+const PendingID = "(pending)"
 
 // Objects is a Target's part of the rendered objects. The rest of the Service
 // (selector, ports, traffic policy, and for a Service front also its type, IP

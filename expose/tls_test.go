@@ -52,7 +52,7 @@ func TestCertificateRotates(t *testing.T) {
 
 	w.Script(spec.Key(), exposetest.NeverAssigned)
 	w.putSecret(renewed.Secret("shop", "tls"))
-	if status := must(w.client.Reconcile(w.ctx, spec)); status.Reason != expose.ReasonCertPending || len(w.certificates()) != 2 {
+	if status := must(w.client.Reconcile(w.ctx, spec)); status.Reason != expose.ReasonCertificatePending || len(w.certificates()) != 2 {
 		t.Errorf("before the controller acts: %v, with %v; want both certificates", status, w.certificates())
 	}
 	served(first)
@@ -63,7 +63,7 @@ func TestCertificateRotates(t *testing.T) {
 	if w.settled(spec); len(w.certificates()) != 1 {
 		t.Errorf("the cloud holds %v; want one certificate", w.certificates())
 	}
-	must(w.client.Delete(w.ctx, spec.Key(), expose.Release()))
+	must(w.client.Delete(w.ctx, spec.Key(), expose.ReleaseAddresses()))
 	w.holds()
 }
 
@@ -201,7 +201,9 @@ func TestRouteObjectsComeAndGo(t *testing.T) {
 func TestIssuerIsAskedAfterTheNameExists(t *testing.T) {
 	w := newWorld(t, exposetest.Options{})
 	spec := tlsSpec(expose.TLS{At: expose.AtIngress, Secret: "tls", Issuer: &expose.Issuer{Name: "acme"}, Route: &expose.Route{Class: "edge", Service: "api", Port: 80}})
-	ctx, progress := w.until(func(p expose.Progress) bool { return p.Status != nil && p.Status.Reason == expose.ReasonCertPending })
+	ctx, progress := w.until(func(p expose.Progress) bool {
+		return p.Status != nil && p.Status.Reason == expose.ReasonCertificatePending
+	})
 	status, _ := w.client.Ensure(ctx, spec, progress)
 	var order []expose.Kind
 	for _, c := range status.Changes {

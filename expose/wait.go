@@ -26,14 +26,14 @@ type Ref struct {
 func (c *Client) refKey(ref Ref) (objectKey, error) {
 	kind := cmp.Or(ref.Kind, c.traits().Front)
 	if ref.Namespace == "" || ref.Name == "" || !slices.Contains([]Kind{KindService, KindIngress, KindGateway}, kind) {
-		return objectKey{}, fmt.Errorf("%+v is %w: name a Service, Ingress or Gateway and its namespace", ref, ErrInvalid)
+		return objectKey{}, fmt.Errorf("%s %q is %w: name a Service, Ingress or Gateway and its namespace", kind, ref.Namespace+"/"+ref.Name, ErrInvalid)
 	}
 	return frontKey(kind, ref.Namespace, ref.Name), nil
 }
 
 // Status is [Observe] for an object of the cluster, whoever made it. It looks at
 // neither DNS records nor gates, which belong to a Spec.
-func (c *Client) Status(ctx context.Context, ref Ref, opts ...Option) (Status, error) {
+func (c *Client) Status(ctx context.Context, ref Ref, opts ...CallOption) (Status, error) {
 	key, err := c.refKey(ref)
 	if err != nil {
 		return Status{}, err
@@ -50,7 +50,7 @@ func (c *Client) Status(ctx context.Context, ref Ref, opts ...Option) (Status, e
 // the wait, since controllers keep trying: give ctx a deadline. The error then
 // quotes the last status, which is returned too. Waiters share their watches, and
 // poll where watching is forbidden.
-func (c *Client) Wait(ctx context.Context, ref Ref, opts ...Option) (Status, error) {
+func (c *Client) Wait(ctx context.Context, ref Ref, opts ...CallOption) (Status, error) {
 	key, err := c.refKey(ref)
 	if err != nil {
 		return Status{}, err

@@ -80,7 +80,7 @@ func fullSpec() expose.Spec {
 	return spec
 }
 
-func (w *world) ensure(spec expose.Spec, opts ...expose.Option) expose.Status {
+func (w *world) ensure(spec expose.Spec, opts ...expose.CallOption) expose.Status {
 	w.t.Helper()
 	status, err := w.client.Ensure(w.ctx, spec, opts...)
 	w.ok(err)
@@ -158,7 +158,7 @@ func hasNote(notes []expose.Note, code expose.NoteCode) bool {
 }
 
 // until returns a context that ends at the first progress that satisfies done.
-func (w *world) until(done func(expose.Progress) bool) (context.Context, expose.Option) {
+func (w *world) until(done func(expose.Progress) bool) (context.Context, expose.CallOption) {
 	ctx, cancel := context.WithCancel(w.ctx)
 	w.t.Cleanup(cancel)
 	return ctx, expose.OnProgress(func(p expose.Progress) {

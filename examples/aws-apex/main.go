@@ -204,7 +204,7 @@ func (s *story) fix(ctx context.Context) error {
 
 func (s *story) tearDown(ctx context.Context) error {
 	for _, spec := range []expose.Spec{site(), fixed()} {
-		if _, err := s.client.Delete(ctx, spec.Key(), expose.Release()); err != nil {
+		if _, err := s.client.Delete(ctx, spec.Key(), expose.ReleaseAddresses()); err != nil {
 			return err
 		}
 	}

@@ -124,7 +124,7 @@ func (s story) refused(ctx context.Context, spec expose.Spec, kind error, says s
 }
 
 // serve ensures the Spec, and expects the app's page over verified TLS.
-func (s story) serve(ctx context.Context, spec expose.Spec, scheme string, opts ...expose.Option) error {
+func (s story) serve(ctx context.Context, spec expose.Spec, scheme string, opts ...expose.CallOption) error {
 	status, err := s.client.Ensure(ctx, spec, append(opts, expose.OnProgress(func(p expose.Progress) { s.show(p) }))...)
 	if err != nil {
 		return err

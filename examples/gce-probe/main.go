@@ -178,7 +178,7 @@ func throughIngress(ctx context.Context, out io.Writer, box *gcebox.Box) error {
 	if err := fetchCart(ctx, out, box, status.Endpoint.URL("http", servicePort).JoinPath("cart").String()); err != nil {
 		return err
 	}
-	_, err = client.Delete(ctx, spec.Key(), expose.Release())
+	_, err = client.Delete(ctx, spec.Key(), expose.ReleaseAddresses())
 	return err
 }
 

@@ -107,7 +107,7 @@ func (w serverWarnings) HandleWarningHeaderWithContext(_ context.Context, _ int,
 }
 
 // progress prints each step of a call to standard error.
-func (a *app) progress() expose.Option {
+func (a *app) progress() expose.CallOption {
 	return expose.OnProgress(func(p expose.Progress) { a.say("%s", p) })
 }
 

@@ -41,12 +41,12 @@ func (a *app) delete(ctx context.Context, name string, f *clusterFlags, release 
 	}
 	ctx, cancel := f.deadline(ctx)
 	defer cancel()
-	call, opts := client.ReconcileDelete, []expose.Option{expose.Allow(f.allow), a.progress()}
+	call, opts := client.ReconcileDelete, []expose.CallOption{expose.Allow(f.allow), a.progress()}
 	if f.wait {
 		call = client.Delete
 	}
 	if release {
-		opts = append(opts, expose.Release())
+		opts = append(opts, expose.ReleaseAddresses())
 	}
 	key := types.NamespacedName{Namespace: namespace, Name: name}
 	removal, err := call(ctx, key, opts...)

@@ -14,10 +14,10 @@ import (
 )
 
 // A look is Client.Status or Client.Wait.
-type look func(context.Context, *expose.Client, expose.Ref, expose.Option) (expose.Status, error)
+type look func(context.Context, *expose.Client, expose.Ref, expose.CallOption) (expose.Status, error)
 
 func (a *app) statusCommand() *cobra.Command {
-	status := func(ctx context.Context, c *expose.Client, ref expose.Ref, expect expose.Option) (expose.Status, error) {
+	status := func(ctx context.Context, c *expose.Client, ref expose.Ref, expect expose.CallOption) (expose.Status, error) {
 		return c.Status(ctx, ref, expect)
 	}
 	return a.lookCommand(status, &cobra.Command{
@@ -28,7 +28,7 @@ func (a *app) statusCommand() *cobra.Command {
 }
 
 func (a *app) waitCommand() *cobra.Command {
-	wait := func(ctx context.Context, c *expose.Client, ref expose.Ref, expect expose.Option) (expose.Status, error) {
+	wait := func(ctx context.Context, c *expose.Client, ref expose.Ref, expect expose.CallOption) (expose.Status, error) {
 		return c.Wait(ctx, ref, expect, a.progress())
 	}
 	return a.lookCommand(wait, &cobra.Command{

@@ -53,9 +53,9 @@ func (r *reconciler) remove(ctx context.Context, e *Exposure) (ctrl.Result, erro
 	if !controllerutil.ContainsFinalizer(e, finalizer) {
 		return ctrl.Result{}, nil
 	}
-	options := []expose.Option{expose.Allow(e.Spec.Allow)}
+	options := []expose.CallOption{expose.Allow(e.Spec.Allow)}
 	if e.Spec.Release {
-		options = append(options, expose.Release())
+		options = append(options, expose.ReleaseAddresses())
 	}
 	removal, err := r.lbkit.ReconcileDelete(ctx, client.ObjectKeyFromObject(e), options...)
 	switch {

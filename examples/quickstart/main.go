@@ -91,7 +91,7 @@ func run(out io.Writer) error {
 	show("no writes, to the cluster or the cloud")
 
 	fmt.Fprintln(out, "\n5. Delete, and release the address.")
-	if _, err := client.Delete(ctx, spec.Key(), expose.Release(), progress); err != nil {
+	if _, err := client.Delete(ctx, spec.Key(), expose.ReleaseAddresses(), progress); err != nil {
 		return err
 	}
 	if left := box.API.Snapshot(); len(left) > 0 {

@@ -13,6 +13,12 @@ func (c *cloud) FindAddresses(ctx context.Context, q expose.Query) ([]expose.Add
 		return nil, err
 	}
 	defer c.mu.Unlock()
+	if q == (expose.Query{Name: q.Name}) { // The usual query needs no scan.
+		if a := c.addresses[q.Name]; a != nil {
+			return []expose.Address{*a}, nil
+		}
+		return nil, nil
+	}
 	return find(c.addresses,
 		func(a *expose.Address) bool { return a.Addr == q.Addr || q.Selects(a.Resource) },
 		func(a *expose.Address) expose.Address { return *a }), nil

@@ -89,7 +89,7 @@ func TestEveryKindOfCloudCarriesTrafficAndCleansUp(t *testing.T) {
 				t.Errorf("a second pass made %+v; want reads only", c)
 			}
 			held := s.Resources()
-			must(client.Delete(ctx, spec.Key(), expose.Release()))
+			must(client.Delete(ctx, spec.Key(), expose.ReleaseAddresses()))
 			if left := s.Resources(); len(held) != 4 || len(left) > 0 {
 				t.Errorf("the cloud held %v, and then %v; want four resources, then none", held, left)
 			}

@@ -24,7 +24,7 @@ func scenarios(tg target) []scenario {
 	return []scenario{
 		{name: "ensure", op: ensure(first), names: first.DNS.Names},
 		{name: "change", before: ensure(first), op: ensure(second), names: second.DNS.Names},
-		{name: "delete", before: ensure(first), op: remove(expose.Release())},
+		{name: "delete", before: ensure(first), op: remove(expose.ReleaseAddresses())},
 	}
 }
 

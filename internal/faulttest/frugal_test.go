@@ -67,7 +67,7 @@ func TestCallsDoNotGrowWithTheAccount(t *testing.T) {
 		}
 		expect("ensure", ensure(tg.plainSpec()), 0)
 		expect("reconcile", reconcile(tg.plainSpec()), 0)
-		expect("delete", remove(expose.Release()), growth("one search by mark", (*world).searchByMark))
+		expect("delete", remove(expose.ReleaseAddresses()), growth("one search by mark", (*world).searchByMark))
 	})
 }
 

@@ -28,7 +28,7 @@ func randomMove(rng *rand.Rand, tg target, last move) move {
 	case roll < 1:
 		return move{text: "delete, keeping addresses", op: remove()}
 	case roll < 3:
-		return move{text: "delete with release", op: remove(expose.Release())}
+		return move{text: "delete with release", op: remove(expose.ReleaseAddresses())}
 	case roll < 6 && len(last.names) > 0:
 		last.text, last.drift = randomDrift(rng, last.names[rng.IntN(len(last.names))])
 		return last

@@ -220,7 +220,7 @@ func ensure(spec expose.Spec) operation {
 	}
 }
 
-func remove(opts ...expose.Option) operation {
+func remove(opts ...expose.CallOption) operation {
 	return func(ctx context.Context, c *expose.Client) error {
 		_, err := c.Delete(ctx, key, opts...)
 		return err

@@ -93,7 +93,7 @@ func (w *world) ok(err error) {
 }
 
 // ensure returns the status once the controller has seen all that was written.
-func (w *world) ensure(spec expose.Spec, opts ...expose.Option) expose.Status {
+func (w *world) ensure(spec expose.Spec, opts ...expose.CallOption) expose.Status {
 	w.t.Helper()
 	_, err := w.client.Ensure(w.ctx, spec, opts...)
 	w.ok(err)
@@ -105,7 +105,7 @@ func (w *world) ensure(spec expose.Spec, opts ...expose.Option) expose.Status {
 
 // converge is ensure with the controller's periodic sync, which is all that
 // settles a change after which the cloud was free to keep its address and did.
-func (w *world) converge(spec expose.Spec, opts ...expose.Option) expose.Status {
+func (w *world) converge(spec expose.Spec, opts ...expose.CallOption) expose.Status {
 	w.t.Helper()
 	ctx, stop := context.WithCancel(w.ctx)
 	defer stop()
@@ -140,7 +140,7 @@ func (w *world) writesNothing(what string, do func()) {
 // remove deletes the exposure, and requires the cloud to be as it was before.
 func (w *world) remove(spec expose.Spec, before []string) {
 	w.t.Helper()
-	_, err := w.client.Delete(w.ctx, spec.Key(), expose.Release())
+	_, err := w.client.Delete(w.ctx, spec.Key(), expose.ReleaseAddresses())
 	w.ok(err)
 	if diff := cmp.Diff(before, w.API.Snapshot()); diff != "" {
 		w.t.Errorf("after Delete the cloud differs (-before +after):\n%s", diff)

@@ -102,7 +102,7 @@ func TestElasticIPsOutliveTheService(t *testing.T) {
 			if again := w.ensure(s); fmt.Sprint(again.Addrs) != fmt.Sprint(first.Addrs) || again.Endpoints.Equal(first.Endpoints) {
 				t.Errorf("after recreating: %v at %v; want a new hostname at %v", again.Endpoints, again.Addrs, first.Addrs)
 			}
-			w.remove(s, expose.Release())
+			w.remove(s, expose.ReleaseAddresses())
 			w.wantLines("")
 		})
 	}
@@ -128,7 +128,7 @@ func TestBorrowedAddressIsNeverReleased(t *testing.T) {
 	if got := w.ensure(s).Addrs; len(got) != 1 || got[0] != theirs.Addr {
 		t.Errorf("addresses = %v; want %v", got, theirs.Addr)
 	}
-	w.remove(s, expose.Release())
+	w.remove(s, expose.ReleaseAddresses())
 	w.wantLines("", `address map[Name:theirs lbkitversion:1] holder=""`)
 }
 

@@ -220,7 +220,7 @@ func TestTrapTeardownOrder(t *testing.T) {
 		dangling = append(dangling, w.API.Dangling()...)
 		return cloudsim.Outcome{}
 	})
-	w.remove(s, expose.Release())
+	w.remove(s, expose.ReleaseAddresses())
 	w.wantLines("")
 	releases, polls := w.calls("ReleaseAddress"), w.calls("/change/")
 	if len(dangling) > 0 || len(releases) != 1 || len(polls) != 6 || slices.ContainsFunc(polls, func(c cloudsim.Call) bool { return c.N > releases[0].N }) {

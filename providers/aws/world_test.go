@@ -94,7 +94,7 @@ func (w *world) check(err error) {
 	}
 }
 
-func (w *world) ensure(s expose.Spec, opts ...expose.Option) expose.Status {
+func (w *world) ensure(s expose.Spec, opts ...expose.CallOption) expose.Status {
 	w.t.Helper()
 	status, err := w.client.Ensure(w.ctx, s, opts...)
 	w.check(err)
@@ -112,7 +112,7 @@ func (w *world) settled(s expose.Spec) expose.Status {
 	return status
 }
 
-func (w *world) remove(s expose.Spec, opts ...expose.Option) {
+func (w *world) remove(s expose.Spec, opts ...expose.CallOption) {
 	w.t.Helper()
 	_, err := w.client.Delete(w.ctx, s.Key(), opts...)
 	w.check(err)

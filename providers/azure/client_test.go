@@ -76,7 +76,7 @@ func webSpec(edit func(*expose.Spec)) expose.Spec {
 }
 
 // ensure also lets the controller catch up with changes that no status shows.
-func (s *shop) ensure(spec expose.Spec, opts ...expose.Option) expose.Status {
+func (s *shop) ensure(spec expose.Spec, opts ...expose.CallOption) expose.Status {
 	s.t.Helper()
 	status, err := s.client.Ensure(s.ctx, spec, opts...)
 	s.check(err)
@@ -84,7 +84,7 @@ func (s *shop) ensure(spec expose.Spec, opts ...expose.Option) expose.Status {
 	return status
 }
 
-func (s *shop) delete(opts ...expose.Option) {
+func (s *shop) delete(opts ...expose.CallOption) {
 	s.t.Helper()
 	_, err := s.client.Delete(s.ctx, webSpec(nil).Key(), opts...)
 	s.check(err)
@@ -179,7 +179,7 @@ func TestLifecycle(t *testing.T) {
 			}
 			s.check(s.reach(tt.endpoint, 81))
 
-			if s.delete(expose.Release()); len(s.API.Snapshot()) > 0 {
+			if s.delete(expose.ReleaseAddresses()); len(s.API.Snapshot()) > 0 {
 				t.Errorf("left behind: %q", s.API.Snapshot())
 			}
 		})
@@ -223,7 +223,7 @@ func TestBorrowedAddressOutlivesRelease(t *testing.T) {
 			}
 			status := s.ensure(webSpec(func(s *expose.Spec) { s.StaticIP, s.DNS = static, &expose.DNS{Label: new("web")} }))
 			s.check(s.reach(status.Endpoint.String(), 80))
-			s.delete(expose.Release())
+			s.delete(expose.ReleaseAddresses())
 			s.wantState("/Theirs", `label="web" attached=false tags=map[]`)
 		})
 	}

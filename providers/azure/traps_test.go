@@ -227,13 +227,13 @@ func TestTrapReleasingTooSoon(t *testing.T) {
 	spec := webSpec(func(s *expose.Spec) { s.DNS = &expose.DNS{Names: []string{"example.com", "web.example.com"}} })
 	s.ensure(spec)
 	s.Controllers[0].Pause()
-	if removal := must(s.client.ReconcileDelete(s.ctx, spec.Key(), expose.Release())); removal.Done || s.holds("record") {
+	if removal := must(s.client.ReconcileDelete(s.ctx, spec.Key(), expose.ReleaseAddresses())); removal.Done || s.holds("record") {
 		t.Errorf("got %v with %q; want it waiting, with the records gone", removal, s.API.Snapshot())
 	}
 	s.wantState("edge/web", "attached=true")
 
 	s.Controllers[0].Resume()
-	s.delete(expose.Release())
+	s.delete(expose.ReleaseAddresses())
 	if left := s.API.Snapshot(); len(left) > 0 {
 		t.Errorf("left behind: %q", left)
 	}

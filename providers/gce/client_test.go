@@ -67,7 +67,7 @@ func TestLifecycle(t *testing.T) {
 			if again := w.ensure(spec); !slices.Equal(again.Addrs, first.Addrs) {
 				t.Errorf("came back at %v, want the kept %v", again.Addrs, first.Addrs)
 			}
-			_, err = w.client.Delete(w.ctx, spec.Key(), expose.Release())
+			_, err = w.client.Delete(w.ctx, spec.Key(), expose.ReleaseAddresses())
 			w.ok(err)
 			if left := w.Sim.Snapshot(); !slices.Equal(left, empty) {
 				t.Errorf("left behind: %q", left)
@@ -92,7 +92,7 @@ func TestBorrowedAddressSurvives(t *testing.T) {
 			if got := w.ensure(spec).Addrs; len(got) != 1 || got[0] != netip.MustParseAddr(theirs.Address) {
 				t.Errorf("serves at %v, want %s", got, theirs.Address)
 			}
-			_, err := w.client.Delete(w.ctx, spec.Key(), expose.Release())
+			_, err := w.client.Delete(w.ctx, spec.Key(), expose.ReleaseAddresses())
 			if after := w.Sim.Snapshot(); err != nil || !slices.Equal(after, before) {
 				t.Errorf("after Delete: %q, %v; want %q", after, err, before)
 			}
@@ -284,7 +284,7 @@ func TestPreSharedCertificate(t *testing.T) {
 			w.ensure(withTLS(app, expose.TLS{Certificate: name}))
 			w.presents(certs[name])
 		}
-		_, err = w.client.Delete(w.ctx, app.Key(), expose.Release())
+		_, err = w.client.Delete(w.ctx, app.Key(), expose.ReleaseAddresses())
 		w.ok(err)
 		_, err = w.CloudConfig.Compute.SslCertificates.Get(project, "renewed").Do()
 		w.ok(err)

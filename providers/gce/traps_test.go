@@ -252,7 +252,7 @@ func TestDNSComesBeforeAManagedCertificate(t *testing.T) {
 		t.Fatalf("the controller reports %v, want it waiting for the certificate", err)
 	}
 	got, err := w.client.Reconcile(w.ctx, spec)
-	if err != nil || got.Reason != expose.ReasonCertPending || len(w.sets(host)) != 1 {
+	if err != nil || got.Reason != expose.ReasonCertificatePending || len(w.sets(host)) != 1 {
 		t.Fatalf("while it is not issued: %s, %v, records %v; want it pending, and the name published", got, err, w.sets(host))
 	}
 	w.Sim.SetIssuer(func(domains ...string) tls.Certificate { return w.ca.Issue(domains...).TLS() })

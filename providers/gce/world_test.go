@@ -101,7 +101,7 @@ func (w *world) runApp(ready int) expose.Spec {
 	return expose.Spec{Namespace: "shop", Name: "web", From: "app", Scope: expose.Public}
 }
 
-func (w *world) ensure(spec expose.Spec, opts ...expose.Option) expose.Status {
+func (w *world) ensure(spec expose.Spec, opts ...expose.CallOption) expose.Status {
 	w.t.Helper()
 	status, err := w.client.Ensure(w.ctx, spec, opts...)
 	w.ok(err)

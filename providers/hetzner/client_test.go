@@ -54,7 +54,7 @@ func plainShop(t *testing.T) *shop {
 }
 
 // ensure returns once the controller has acted on the last write, too.
-func (s *shop) ensure(opts ...expose.Option) expose.Status {
+func (s *shop) ensure(opts ...expose.CallOption) expose.Status {
 	s.t.Helper()
 	status, err := s.client.Ensure(s.ctx, s.spec, opts...)
 	s.must(err)
@@ -62,7 +62,7 @@ func (s *shop) ensure(opts ...expose.Option) expose.Status {
 	return status
 }
 
-func (s *shop) remove(opts ...expose.Option) {
+func (s *shop) remove(opts ...expose.CallOption) {
 	s.t.Helper()
 	_, err := s.client.Delete(s.ctx, s.spec.Key(), opts...)
 	s.must(err)
@@ -161,7 +161,7 @@ func TestEnsureRepeatChangeDelete(t *testing.T) {
 				t.Errorf("the addresses went from %v to %v", addrs, s.resolves())
 			}
 
-			s.remove(expose.Release())
+			s.remove(expose.ReleaseAddresses())
 			if left := s.Cloud.Snapshot(); !slices.Equal(left, empty) {
 				t.Errorf("left behind: %q", left)
 			}
@@ -196,13 +196,13 @@ func TestABorrowedIPSurvivesEveryDelete(t *testing.T) {
 	if !slices.Equal(s.resolves(), s.spec.StaticIP.Addresses) {
 		t.Fatalf("%s resolves to %v; want the borrowed %s", host, s.resolves(), ip.IP)
 	}
-	_, err = s.client.Delete(s.ctx, s.spec.Key(), expose.Release())
+	_, err = s.client.Delete(s.ctx, s.spec.Key(), expose.ReleaseAddresses())
 	s.fails(err, expose.ErrNotOwned, "parked")
 	s.has("service", 0)
 	s.has("primary_ip theirs", 1)
 
 	s.await(s.SDK.PrimaryIP.ChangeProtection(s.ctx, hcloud.PrimaryIPChangeProtectionOpts{ID: ip.ID, Delete: true}))
-	s.remove(expose.Release())
+	s.remove(expose.ReleaseAddresses())
 	s.has("load_balancer", 0)
 	s.has("primary_ip", 1)
 	s.has("primary_ip theirs", 1)

@@ -56,6 +56,6 @@ func TestAParkedBalancerCannotTurnInternal(t *testing.T) {
 	s.remove()
 	s.spec.Scope, s.spec.StaticIP = expose.Internal, nil
 	s.refuses(expose.ErrNeedsRecreate, "Release")
-	s.remove(expose.Release())
+	s.remove(expose.ReleaseAddresses())
 	s.ensure()
 }

@@ -96,7 +96,7 @@ func TestTrapANameProvesNoOwnership(t *testing.T) {
 	})
 	s.await(created.Action, resp, err)
 	s.refuses(expose.ErrNotOwned, needs.Balancer)
-	s.remove(expose.Release())
+	s.remove(expose.ReleaseAddresses())
 	s.has("load_balancer", 1)
 
 	s.spec.Name, s.spec.Annotations = "second", map[string]string{prefix + "name": needs.Balancer}

@@ -43,7 +43,7 @@ func (w *world) ensure(ctx context.Context, t *testing.T, spec expose.Spec) expo
 // remove deletes the exposure, and expects nothing of it to be left.
 func (w *world) remove(ctx context.Context, t *testing.T, spec expose.Spec) {
 	t.Helper()
-	if _, err := w.client.Delete(ctx, spec.Key(), expose.Release()); err != nil {
+	if _, err := w.client.Delete(ctx, spec.Key(), expose.ReleaseAddresses()); err != nil {
 		t.Fatal(err)
 	}
 	balancers := must(elbv2.NewFromConfig(w.config).DescribeLoadBalancers(ctx, nil)).LoadBalancers

@@ -153,9 +153,9 @@ func adoptAndWithdraw(t *testing.T, w *world) {
 	}
 	w.check(w.fetch(adopted.Endpoint))
 
-	_, err = w.client.Delete(w.ctx, spec.Key(), expose.Release())
+	_, err = w.client.Delete(w.ctx, spec.Key(), expose.ReleaseAddresses())
 	w.wantError(err, expose.ErrNeedsConsent, "web")
-	w.delete(expose.Release(), expose.Allow(expose.ChangesAddress))
+	w.delete(expose.ReleaseAddresses(), expose.Allow(expose.ChangesAddress))
 	after := w.service()
 	if diff := cmp.Diff([]any{before.UID, before.Labels, before.Annotations, before.Spec}, []any{after.UID, after.Labels, after.Annotations, after.Spec}); diff != "" {
 		t.Errorf("withdrawing left a trace (-before +after):\n%s", diff)
@@ -221,11 +221,11 @@ func deleteKeeping(t *testing.T, w *world) {
 
 func deleteReleasing(t *testing.T, w *world) {
 	w.ensure(w.spec())
-	w.delete(expose.Release())
+	w.delete(expose.ReleaseAddresses())
 	if left := w.API.Snapshot(); len(left) != 0 {
 		t.Errorf("the cloud still has %q", left)
 	}
-	if w.writesOf(func() { w.delete(expose.Release()) }) != 0 {
+	if w.writesOf(func() { w.delete(expose.ReleaseAddresses()) }) != 0 {
 		t.Errorf("deleting again wrote: %v %v", w.KubeCalls.Calls(), w.CloudCalls.Calls())
 	}
 }

@@ -141,14 +141,14 @@ func (w *world) spec() expose.Spec {
 	}
 }
 
-func (w *world) ensure(spec expose.Spec, opts ...expose.Option) expose.Status {
+func (w *world) ensure(spec expose.Spec, opts ...expose.CallOption) expose.Status {
 	w.t.Helper()
 	status, err := w.client.Ensure(w.ctx, spec, opts...)
 	w.check(err)
 	return status
 }
 
-func (w *world) delete(opts ...expose.Option) {
+func (w *world) delete(opts ...expose.CallOption) {
 	w.t.Helper()
 	_, err := w.client.Delete(w.ctx, w.spec().Key(), opts...)
 	w.check(err)

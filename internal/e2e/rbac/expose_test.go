@@ -149,7 +149,7 @@ func newLife(t *testing.T, s scenario, box *sandbox.Box, u *user) *life {
 	must(t, err)
 	t.Cleanup(func() {
 		l.controllers((*cloudsim.Controller).Resume)
-		_, err := admin.Delete(ctx, l.spec.Key(), expose.Release())
+		_, err := admin.Delete(ctx, l.spec.Key(), expose.ReleaseAddresses())
 		if diff := cmp.Diff(before, box.API.Snapshot()); err != nil || diff != "" {
 			t.Errorf("deleting: %v; the cloud has changed:\n%s", err, diff)
 		}
@@ -166,7 +166,7 @@ func (l *life) controllers(do func(*cloudsim.Controller)) {
 // live makes every kind of call, up to the first that fails.
 func (l *life) live() error {
 	reconcile := func() error { return l.take(l.client.Reconcile(l.ctx, l.spec)) }
-	remove := func() error { _, err := l.client.Delete(l.ctx, l.spec.Key(), expose.Release()); return err }
+	remove := func() error { _, err := l.client.Delete(l.ctx, l.spec.Key(), expose.ReleaseAddresses()); return err }
 	l.controllers((*cloudsim.Controller).Pause)
 	for _, step := range []func() error{
 		l.ensure,
@@ -204,7 +204,7 @@ func (l *life) ensure() error {
 	done := make(chan error, 1)
 	go func() {
 		status, err := l.client.Ensure(ctx, l.spec, expose.OnProgress(func(p expose.Progress) {
-			if p.Status != nil && p.Status.Reason == expose.ReasonCertPending {
+			if p.Status != nil && p.Status.Reason == expose.ReasonCertificatePending {
 				stop()
 			}
 		}))

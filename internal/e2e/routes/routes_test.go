@@ -56,8 +56,8 @@ func testLife(w *world, at expose.Termination, kinds ...string) {
 
 	w.Controllers[0].Resume()
 	must(t, w.Settle(w.ctx))
-	if status := w.reconcile(spec); status.Ready || status.Reason != expose.ReasonCertPending {
-		t.Fatalf("with no certificate yet: %s; want CertPending", status)
+	if status := w.reconcile(spec); status.Ready || status.Reason != expose.ReasonCertificatePending {
+		t.Fatalf("with no certificate yet: %s; want CertificatePending", status)
 	}
 	w.holds(append(kinds, "Certificate")...)
 
@@ -68,7 +68,7 @@ func testLife(w *world, at expose.Termination, kinds ...string) {
 		}
 	})
 
-	_, err := w.client.Delete(w.ctx, spec.Key(), expose.Release())
+	_, err := w.client.Delete(w.ctx, spec.Key(), expose.ReleaseAddresses())
 	must(t, err)
 	w.holds()
 	if _, err := w.Kube.CoreV1().Services(w.edge).Get(w.ctx, spec.Name, metav1.GetOptions{}); !apierrors.IsNotFound(err) {
@@ -96,7 +96,7 @@ func testMove(w *world) {
 	w.holds("Gateway", "HTTPRoute", "Certificate")
 	w.writesNothing(func() { w.reconcile(spec) })
 
-	_, err := w.client.Delete(w.ctx, spec.Key(), expose.Release())
+	_, err := w.client.Delete(w.ctx, spec.Key(), expose.ReleaseAddresses())
 	must(w.t, err)
 	w.holds()
 }

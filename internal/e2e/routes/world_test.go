@@ -128,7 +128,7 @@ func (w *world) issue() {
 	must(w.t, err)
 }
 
-func (w *world) reconcile(spec expose.Spec, opts ...expose.Option) expose.Status {
+func (w *world) reconcile(spec expose.Spec, opts ...expose.CallOption) expose.Status {
 	w.t.Helper()
 	status, err := w.client.Reconcile(w.ctx, spec, opts...)
 	must(w.t, err)

@@ -29,7 +29,7 @@ func (w *world) assign(key types.NamespacedName, ip string) error {
 	return err
 }
 
-func (w *world) wait(client *expose.Client, spec expose.Spec, opts ...expose.Option) error {
+func (w *world) wait(client *expose.Client, spec expose.Spec, opts ...expose.CallOption) error {
 	status, err := client.Wait(w.ctx, expose.Ref{Namespace: spec.Namespace, Name: spec.Name}, opts...)
 	if err == nil && status.Endpoint.String() != someAddress {
 		err = fmt.Errorf("%s is %s", spec.Key(), status)

@@ -62,8 +62,8 @@ func (t target) renderPublic(in expose.Input, annotations map[string]string) err
 	var group string
 	for _, a := range addresses {
 		own := groupOf(a.ID)
-		if a.ID == expose.Pending {
-			own = cmp.Or(t.config.ResourceGroup, group, expose.Pending)
+		if a.ID == expose.PendingID {
+			own = cmp.Or(t.config.ResourceGroup, group, expose.PendingID)
 		}
 		switch {
 		case own == "" || a.Name == "":

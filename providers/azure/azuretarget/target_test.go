@@ -191,7 +191,7 @@ func TestRenderFrontend(t *testing.T) {
 			in.Spec.IPFamilies = dualStack[1:]
 			reserved(in, address(ipID+"b", "b", v6))
 		}, keys(public, "false", "azure-pip-name", "b", "azure-pip-name-ipv6", "b", group, "edge")},
-		{"planned address", func(in *expose.Input) { reserved(in, address(expose.Pending, "web", netip.IPv4Unspecified())) },
+		{"planned address", func(in *expose.Input) { reserved(in, address(expose.PendingID, "web", netip.IPv4Unspecified())) },
 			keys(public, "false", "azure-pip-name", "web", group, "planned")},
 		{"internal", func(in *expose.Input) {
 			in.Spec.Scope, in.Spec.StaticIP = expose.Internal, &expose.StaticIP{Addresses: []netip.Addr{private}}
