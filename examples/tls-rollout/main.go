@@ -56,14 +56,14 @@ func stagedRollout(ctx context.Context, out io.Writer, c *cluster) error {
 			workloadsim.SetMode(&template.Spec, string(mode)) // This application reads TLS_MODE.
 			return nil
 		},
-		Ports: []tlsrollout.Port{{Number: workloadsim.PeerPort, Mutual: true}, {Number: workloadsim.WebPort}},
+		Ports: []tlsrollout.Port{{Port: workloadsim.PeerPort, Mutual: true}, {Port: workloadsim.WebPort}},
 		TLS:   c.app.TLS(),
 		Dial:  c.app.Dial,
 	})
 	if err != nil {
 		return err
 	}
-	rollout.Interval = tick
+	rollout.PollInterval = tick
 
 	plan, err := rollout.Plan(ctx)
 	if err != nil {

@@ -39,7 +39,7 @@ func ExampleServers() {
 			workloadsim.SetMode(&template.Spec, string(mode)) // Sets a variable, or removes it.
 			return nil
 		},
-		Ports: []tlsrollout.Port{{Number: 8300, Mutual: true}, {Number: 8080}},
+		Ports: []tlsrollout.Port{{Port: 8300, Mutual: true}, {Port: 8080}},
 		TLS:   app.TLS(),
 	})
 	if err != nil {
@@ -77,7 +77,7 @@ func ExampleRollout_Run() {
 	kube, app, stop := demo()
 	defer stop()
 	rollout := must(tlsrollout.Servers(kube, workloadOf(app)))
-	rollout.Interval = 5 * time.Millisecond
+	rollout.PollInterval = 5 * time.Millisecond
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
 	defer cancel()
 
@@ -112,7 +112,7 @@ func ExampleRollout_Step() {
 
 	for {
 		rollout := must(tlsrollout.Servers(kube, workloadOf(app)))
-		rollout.Interval = 5 * time.Millisecond
+		rollout.PollInterval = 5 * time.Millisecond
 		status, err := rollout.Step(context.Background())
 		if err != nil {
 			log.Fatal(err)

@@ -17,9 +17,9 @@ const defaultInterval = 2 * time.Second
 // one. It keeps no progress of its own, so an operator may build it anew for
 // every step. Once set up, it is safe for concurrent use.
 type Rollout struct {
-	// Interval is the pause before a waiting rollout looks again. Zero means
+	// PollInterval is the pause before a waiting rollout looks again. Zero means
 	// two seconds.
-	Interval time.Duration
+	PollInterval time.Duration
 
 	kube      kubernetes.Interface
 	workloads []*Workload // The first holds the record.
@@ -121,7 +121,7 @@ func (r *Rollout) drive(ctx context.Context, back bool, progress func(Status)) e
 	}
 }
 
-func (r *Rollout) interval() time.Duration { return cmp.Or(max(r.Interval, 0), defaultInterval) }
+func (r *Rollout) interval() time.Duration { return cmp.Or(max(r.PollInterval, 0), defaultInterval) }
 
 func (r *Rollout) home() *Workload { return r.workloads[0] }
 

@@ -22,7 +22,7 @@ import (
 
 func (w *world) quickRollout() *tlsrollout.Rollout {
 	r := w.rollout()
-	r.Interval = 5 * time.Millisecond
+	r.PollInterval = 5 * time.Millisecond
 	return r
 }
 
@@ -158,8 +158,8 @@ func TestConstructorsRefuse(t *testing.T) {
 		{"Namespace", func(w *tlsrollout.Workload) { w.Namespace = "" }},
 		{"Switch", func(w *tlsrollout.Workload) { w.Switch = nil }},
 		{"Ports", func(w *tlsrollout.Workload) { w.Ports = nil }},
-		{"between 1 and 65535", func(w *tlsrollout.Workload) { w.Ports[0].Number = 0 }},
-		{"both as mutual and as not", func(w *tlsrollout.Workload) { w.Ports[1].Number = w.Ports[0].Number }},
+		{"between 1 and 65535", func(w *tlsrollout.Workload) { w.Ports[0].Port = 0 }},
+		{"both as mutual and as not", func(w *tlsrollout.Workload) { w.Ports[1].Port = w.Ports[0].Port }},
 		{"TLS configuration", func(w *tlsrollout.Workload) { w.TLS = nil }},
 		{"client certificate", func(w *tlsrollout.Workload) { w.TLS.Certificates = nil }},
 		{"needs a Client", func(w *tlsrollout.Workload) { w.LoadBalancer = &tlsrollout.LoadBalancer{} }},

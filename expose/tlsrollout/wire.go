@@ -49,23 +49,23 @@ func (w *Workload) testPort(ctx context.Context, p *corev1.Pod, port Port) error
 	if config.ServerName == "" {
 		config.ServerName = p.Status.PodIP
 	}
-	refusal, err := w.knock(ctx, p, port.Number, config)
+	refusal, err := w.knock(ctx, p, port.Port, config)
 	if err != nil {
 		return err
 	}
 	if refusal != nil {
-		return fmt.Errorf("port %d does not complete a TLS handshake with a legitimate peer: %w", port.Number, refusal)
+		return fmt.Errorf("port %d does not complete a TLS handshake with a legitimate peer: %w", port.Port, refusal)
 	}
 
 	config.Certificates, config.GetClientCertificate = nil, nil
-	refusal, err = w.knock(ctx, p, port.Number, config)
+	refusal, err = w.knock(ctx, p, port.Port, config)
 	switch mustRefuse := port.Mutual && modeOf(p) == Strict; {
 	case err != nil:
 		return err
 	case mustRefuse && refusal == nil:
-		return fmt.Errorf("port %d accepts a peer without a certificate, though it is strict and mutual", port.Number)
+		return fmt.Errorf("port %d accepts a peer without a certificate, though it is strict and mutual", port.Port)
 	case !mustRefuse && refusal != nil:
-		return fmt.Errorf("port %d rejects a peer without a certificate, which only a strict, mutual port may: %w", port.Number, refusal)
+		return fmt.Errorf("port %d rejects a peer without a certificate, which only a strict, mutual port may: %w", port.Port, refusal)
 	}
 	return nil
 }

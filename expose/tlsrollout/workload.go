@@ -76,7 +76,7 @@ type Workload struct {
 
 // Port is a container port that turns to TLS.
 type Port struct {
-	Number int32
+	Port int32
 	// Mutual says that in [Strict] mode the port demands a client certificate.
 	// Neither a kubelet nor a load balancer has one, so their checks of such a
 	// port stay TCP.
@@ -95,7 +95,7 @@ func (w *Workload) beforeStrict() Mode {
 }
 
 func (w *Workload) port(number int32) (Port, bool) {
-	i := slices.IndexFunc(w.Ports, func(p Port) bool { return p.Number == number })
+	i := slices.IndexFunc(w.Ports, func(p Port) bool { return p.Port == number })
 	if i < 0 {
 		return Port{}, false
 	}
@@ -118,14 +118,14 @@ func (w *Workload) validate() error {
 		return refusef("the LoadBalancer of %s needs a Client", w.id())
 	}
 	for _, p := range w.Ports {
-		first, _ := w.port(p.Number)
+		first, _ := w.port(p.Port)
 		switch {
-		case len(validation.IsValidPortNum(int(p.Number))) > 0:
-			return refusef("port %d of %s is not between 1 and 65535", p.Number, w.id())
+		case len(validation.IsValidPortNum(int(p.Port))) > 0:
+			return refusef("port %d of %s is not between 1 and 65535", p.Port, w.id())
 		case first != p:
-			return refusef("port %d of %s is listed both as mutual and as not", p.Number, w.id())
+			return refusef("port %d of %s is listed both as mutual and as not", p.Port, w.id())
 		case p.Mutual && len(w.TLS.Certificates) == 0 && w.TLS.GetClientCertificate == nil:
-			return refusef("port %d of %s is mutual, so TLS needs a client certificate", p.Number, w.id())
+			return refusef("port %d of %s is mutual, so TLS needs a client certificate", p.Port, w.id())
 		}
 	}
 	return nil

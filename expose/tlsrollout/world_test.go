@@ -71,7 +71,7 @@ func worldOn(t *testing.T, admin kubernetes.Interface, edits ...func(*appsv1.Sta
 func workloadOf(app *workloadsim.Peers) tlsrollout.Workload {
 	return tlsrollout.Workload{
 		Kind: tlsrollout.StatefulSet, Namespace: ns, Name: "server", Switch: setMode,
-		Ports: []tlsrollout.Port{{Number: workloadsim.PeerPort, Mutual: true}, {Number: workloadsim.WebPort}},
+		Ports: []tlsrollout.Port{{Port: workloadsim.PeerPort, Mutual: true}, {Port: workloadsim.WebPort}},
 		TLS:   app.TLS(), Dial: app.Dial,
 	}
 }

@@ -37,7 +37,7 @@ func testConsul(t *testing.T, c *cluster) {
 	w.servers = tlsrollout.Workload{
 		Kind: tlsrollout.StatefulSet, Namespace: w.ns, Name: "consul", Switch: setMode,
 		SeparateOutgoing: true, // Without verify_outgoing, Consul dials plain text even when it has certificates.
-		Ports:            []tlsrollout.Port{{Number: rpcPort, Mutual: true}},
+		Ports:            []tlsrollout.Port{{Port: rpcPort, Mutual: true}},
 		TLS:              &tls.Config{RootCAs: ca.Pool(), ServerName: consulName, Certificates: []tls.Certificate{ca.Issue(consulName).TLS()}},
 		Dial:             consul.dialTLS,
 		Gate:             consul.inQuorum,

@@ -110,7 +110,7 @@ func (s *scene) deploy(kind tlsrollout.Kind, name string) tlsrollout.Workload {
 	s.pods += int(s.app.size)
 	return tlsrollout.Workload{
 		Kind: kind, Namespace: s.ns, Name: name, Switch: setMode,
-		Ports: []tlsrollout.Port{{Number: workloadsim.PeerPort, Mutual: true}, {Number: workloadsim.WebPort}},
+		Ports: []tlsrollout.Port{{Port: workloadsim.PeerPort, Mutual: true}, {Port: workloadsim.WebPort}},
 		TLS:   s.app.TLS(), Dial: s.app.Dial,
 	}
 }

@@ -191,10 +191,10 @@ func (w *world) drive(step direction, writes int) (err error) {
 	rollout := w.rollout()
 	w.until(func([]corev1.Pod) error {
 		var status tlsrollout.Status
-		if status, err = step(rollout, w.t.Context()); err != nil || status.Done {
-			return nil
+		if status, err = step(rollout, w.t.Context()); err == nil && !status.Done {
+			return errors.New(status.String())
 		}
-		return errors.New(status.String())
+		return nil
 	})
 	return err
 }
