@@ -151,7 +151,7 @@ func TestPrivateKeyGoesNowhere(t *testing.T) {
 			if !isKey {
 				continue
 			}
-			for _, form := range []string{body[70:110], base64.StdEncoding.EncodeToString(data)[:60], fmt.Sprintf("%x", data[:40]), strings.Trim(fmt.Sprint(data[:40]), "[]")} {
+			for _, form := range []string{body[70:110], base64.StdEncoding.EncodeToString(data)[:60], fmt.Sprintf("%x", data[:40]), strings.Trim(fmt.Sprintf("%d", data[:40]), "[]")} {
 				if strings.Contains(out.String(), form) {
 					t.Errorf("the key of %q shows as %q", name, form)
 				}

@@ -29,11 +29,12 @@ type Reconciler[T, S any] interface {
 	Delete(context.Context, *T) error
 }
 
-// The reconcilers of the three kinds that get a load balancer. A Gateway's
-// status is the whole of its .status, as JSON values.
 type (
+	// ServiceReconciler serves Services.
 	ServiceReconciler = Reconciler[corev1.Service, corev1.LoadBalancerStatus]
+	// IngressReconciler serves Ingresses.
 	IngressReconciler = Reconciler[networkingv1.Ingress, networkingv1.IngressLoadBalancerStatus]
+	// GatewayReconciler serves Gateways. Its status is the whole of .status, as JSON values.
 	GatewayReconciler = Reconciler[unstructured.Unstructured, map[string]any]
 )
 

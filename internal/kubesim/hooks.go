@@ -149,7 +149,7 @@ func (s *Server) authorize(req *request, verb string) error {
 			scope = fmt.Sprintf("in the namespace %q", req.namespace)
 		}
 		return apierrors.NewForbidden(req.store.GroupResource(), req.name,
-			fmt.Errorf(`User "sandbox" cannot %s resource %q in API group %q %s`, verb, asked.resource, req.store.Group, scope))
+			fmt.Errorf(`User "sandbox" cannot %s resource %q in API group %q %s`, verb, asked.resource, req.store.Group, scope)) //nolint:staticcheck // The real server's wording.
 	}
 	return nil
 }

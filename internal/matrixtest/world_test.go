@@ -69,7 +69,7 @@ func start(t *testing.T, target string) *world {
 func app(name string) http.Handler {
 	mux := http.NewServeMux()
 	for _, path := range []string{"/ready", "/name"} {
-		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, name) })
+		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, name) })
 	}
 	return mux
 }

@@ -68,7 +68,7 @@ func TestErrorsAndRetries(t *testing.T) {
 		{"untrusted server", scripted{err: &tls.CertificateVerificationError{Err: errors.New("unknown authority")}}, nil, 1},
 		{"forbidden", scripted{status: 403, reason: "forbidden"}, expose.ErrPermission, 1},
 		{"forbidden without a reason", scripted{status: 403}, expose.ErrPermission, 1},
-		{"token refused", scripted{err: &oauth2.RetrieveError{Response: &http.Response{StatusCode: 400}}}, expose.ErrPermission, 1},
+		{"token refused", scripted{err: &oauth2.RetrieveError{Response: &http.Response{StatusCode: http.StatusBadRequest}}}, expose.ErrPermission, 1},
 		{"quota", scripted{status: 403, reason: "quotaExceeded"}, nil, 1},
 		{"in use", scripted{status: 400, reason: "resourceInUseByAnotherResource"}, expose.ErrInUse, 1},
 		{"invalid", scripted{status: 400, reason: "invalid"}, expose.ErrInvalid, 1},

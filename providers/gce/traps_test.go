@@ -48,7 +48,7 @@ func (w *world) runPod(pod *corev1.Pod) {
 			if r.URL.Path != "/hello" && (r.URL.Path != "/ready" || port != probed) {
 				rw.WriteHeader(http.StatusNotFound)
 			}
-			io.WriteString(rw, "hello")
+			_, _ = io.WriteString(rw, "hello")
 		}))
 		w.ok(err)
 		servers[port] = server

@@ -96,7 +96,7 @@ func (w *world) runApp(ready int) expose.Spec {
 	w.t.Helper()
 	mux := http.NewServeMux()
 	mux.HandleFunc("/ready", func(rw http.ResponseWriter, _ *http.Request) { rw.WriteHeader(ready) })
-	mux.HandleFunc("/hello", func(rw http.ResponseWriter, _ *http.Request) { io.WriteString(rw, "hello") })
+	mux.HandleFunc("/hello", func(rw http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(rw, "hello") })
 	w.ok(w.RunApp(w.ctx, sandbox.App{Namespace: "shop", Name: "app", ReadinessPath: "/ready", Handler: mux}))
 	return expose.Spec{Namespace: "shop", Name: "web", From: "app", Scope: expose.Public}
 }

@@ -2,6 +2,7 @@ package hetzner_test
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -32,7 +33,7 @@ func TestAChangedRecordNeverStopsResolving(t *testing.T) {
 	w.must(w.point(w.name("a.example.com"), "192.0.2.1", 300))
 	w.CloudCalls.Reset()
 	w.must(w.point(w.name("a.example.com"), "192.0.2.2", 60))
-	if calls := w.CloudCalls.Calls(); slices.ContainsFunc(calls, func(c cloudsim.Call) bool { return c.Method == "DELETE" }) {
+	if calls := w.CloudCalls.Calls(); slices.ContainsFunc(calls, func(c cloudsim.Call) bool { return c.Method == http.MethodDelete }) {
 		t.Errorf("the set was deleted on the way: %v", calls)
 	}
 	if got := w.state("rrset"); len(got) != 1 || !strings.Contains(got[0], "ttl=60 [192.0.2.2]") {

@@ -118,13 +118,14 @@ func (t target) checkAnnotations(in expose.Input) error {
 			return invalid("annotation %s switches off the check that port %d asks for; keep one", key.Name(), p.Port)
 		}
 	}
-	for _, f := range refusals(sketch(in)) {
-		if f.unsupported {
-			return unsupported("%s; %s", f.cause, f.way)
-		}
-		return invalid("%s; %s", f.cause, f.way)
+	switch found := refusals(sketch(in)); {
+	case len(found) == 0:
+		return nil
+	case found[0].unsupported:
+		return unsupported("%s; %s", found[0].cause, found[0].way)
+	default:
+		return invalid("%s; %s", found[0].cause, found[0].way)
 	}
-	return nil
 }
 
 // checkRanges refuses source ranges that nothing would enforce. The security group
