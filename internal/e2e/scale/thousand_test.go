@@ -1,6 +1,7 @@
 package scale_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"sync"
@@ -8,9 +9,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
+	typedv1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/lbkit/lbkit/expose"
 	"github.com/lbkit/lbkit/expose/exposetest"
@@ -23,30 +26,29 @@ type contender func(w *world, atOnce int) (work func())
 // cluster. The heap is that of the whole process, cloud and controller included.
 func BenchmarkThousand(b *testing.B) {
 	for _, c := range []struct {
-		name  string
-		start controller
-	}{{"usual", usual}, {"instant", instant}} {
-		for _, atOnce := range []int{16, 1000} {
-			b.Run(fmt.Sprintf("%s/at-once=%d", c.name, atOnce), func(b *testing.B) {
-				var baseline time.Duration
-				run := func(name string, prepare contender) (took time.Duration) {
-					b.Run(name, func(b *testing.B) {
-						if took = measure(b, c.start, atOnce, prepare); baseline > 0 {
-							b.ReportMetric(float64(took)/float64(baseline), "x-bare")
-						}
-					})
-					return took
-				}
-				baseline = run("bare", applyAndWatch)
-				run("uncached", func(w *world, atOnce int) func() {
-					return func() { w.ensureAll(w.client(nil), atOnce) }
+		name   string
+		start  controller
+		atOnce int
+	}{{"usual", usual, 16}, {"usual", usual, 1000}, {"instant", instant, 16}} {
+		b.Run(fmt.Sprintf("%s/at-once=%d", c.name, c.atOnce), func(b *testing.B) {
+			var baseline time.Duration
+			run := func(name string, prepare contender) (took time.Duration) {
+				b.Run(name, func(b *testing.B) {
+					if took = measure(b, c.start, c.atOnce, prepare); baseline > 0 {
+						b.ReportMetric(float64(took)/float64(baseline), "x-bare")
+					}
 				})
-				run("cached", func(w *world, atOnce int) func() {
-					cache := w.newCache()
-					return func() { w.ensureAll(w.client(cache), atOnce) }
-				})
+				return took
+			}
+			baseline = run("bare", applyAndWatch)
+			run("uncached", func(w *world, atOnce int) func() {
+				return func() { w.ensureAll(w.client(nil), atOnce) }
 			})
-		}
+			run("cached", func(w *world, atOnce int) func() {
+				cache := w.newCache()
+				return func() { w.ensureAll(w.client(cache), atOnce) }
+			})
+		})
 	}
 }
 
@@ -95,20 +97,13 @@ func applyAndWatch(w *world, atOnce int) func() {
 		ready[spec.Name] = make(chan struct{})
 	}
 	return func() {
-		changes, err := core.Services("").Watch(w.ctx, metav1.ListOptions{ResourceVersion: "0"})
-		w.check(err)
-		defer changes.Stop()
-		ended := make(chan struct{})
-		go func() {
-			defer close(ended)
-			seen := map[string]bool{}
-			for event := range changes.ResultChan() {
-				if svc, ok := event.Object.(*corev1.Service); ok && assigned(svc) && !seen[svc.Name] {
-					seen[svc.Name] = true
-					close(ready[svc.Name])
-				}
+		seen := map[string]bool{}
+		watching := w.follow(core.Services(""), func(_ watch.EventType, svc *corev1.Service) {
+			if assigned(svc) && !seen[svc.Name] {
+				seen[svc.Name] = true
+				close(ready[svc.Name])
 			}
-		}()
+		})
 		w.each(atOnce, func(i int, spec expose.Spec) error {
 			_, err := core.Services(spec.Namespace).Patch(w.ctx, spec.Name, types.ApplyPatchType, configs[i], metav1.PatchOptions{FieldManager: "bare"})
 			if err != nil {
@@ -117,8 +112,8 @@ func applyAndWatch(w *world, atOnce int) func() {
 			select {
 			case <-ready[spec.Name]:
 				return nil
-			case <-ended:
-				return fmt.Errorf("the watch ended before %s had an address", spec.Key())
+			case <-watching.Done():
+				return context.Cause(watching)
 			}
 		})
 	}
@@ -128,23 +123,45 @@ func applyAndWatch(w *world, atOnce int) func() {
 // of the client's: it answers every new Service at once, with one status write.
 func instant(w *world) *exposetest.Sandbox {
 	cloud := absent(w)
-	changes, err := w.cluster.Client.CoreV1().Services("").Watch(w.ctx, metav1.ListOptions{ResourceVersion: "0"})
-	w.check(err)
 	var running sync.WaitGroup
-	running.Go(func() {
-		for event := range changes.ResultChan() {
-			svc, ok := event.Object.(*corev1.Service)
-			if !ok || event.Type != watch.Added || svc.Spec.Type != corev1.ServiceTypeLoadBalancer {
-				continue
+	w.Cleanup(running.Wait)
+	w.follow(w.cluster.Client.CoreV1().Services(""), func(event watch.EventType, svc *corev1.Service) {
+		if event != watch.Added || svc.Spec.Type != corev1.ServiceTypeLoadBalancer {
+			return
+		}
+		running.Go(func() {
+			key := types.NamespacedName{Namespace: svc.Namespace, Name: svc.Name}
+			if err := w.assign(key, cloud.Provider().Target.Wanted(svc).Addrs[0].String()); err != nil && w.ctx.Err() == nil {
+				w.Error(err)
 			}
-			running.Go(func() {
-				key := types.NamespacedName{Namespace: svc.Namespace, Name: svc.Name}
-				if err := w.assign(key, cloud.Provider().Target.Wanted(svc).Addrs[0].String()); err != nil && w.ctx.Err() == nil {
-					w.Error(err)
+		})
+	})
+	return cloud
+}
+
+// follow watches until the benchmark ends, or an error ends the returned context.
+// A busy server drops a watch that falls behind, so it resumes, without a pause.
+func (w *world) follow(services typedv1.ServiceInterface, changed func(watch.EventType, *corev1.Service)) context.Context {
+	ctx, fail := context.WithCancelCause(w.ctx)
+	var running sync.WaitGroup
+	w.Cleanup(running.Wait)
+	running.Go(func() {
+		for version := "0"; ctx.Err() == nil; {
+			changes, err := services.Watch(ctx, metav1.ListOptions{ResourceVersion: version})
+			if err != nil {
+				fail(err)
+				return
+			}
+			for event := range changes.ResultChan() {
+				if svc, ok := event.Object.(*corev1.Service); ok {
+					version = svc.ResourceVersion
+					changed(event.Type, svc)
+				} else {
+					fail(apierrors.FromObject(event.Object))
 				}
-			})
+			}
+			changes.Stop()
 		}
 	})
-	w.Cleanup(running.Wait)
-	return cloud
+	return ctx
 }
