@@ -54,7 +54,7 @@ func (c *Client) Resolve(ctx context.Context, spec Spec, opts ...CallOption) (In
 	err = inOrder(
 		func() (err error) { p.in.Live, err = c.service(ctx, spec.Namespace, spec.Name, false); return err },
 		func() error { return p.resolve(ctx) },
-		func() error { return p.readChecks(ctx) },
+		func() (err error) { p.in.Checks, err = p.checks(ctx, p.in.Spec); return err },
 	)
 	if err != nil {
 		return Input{}, err

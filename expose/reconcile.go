@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/lbkit/lbkit/healthprobe"
 	"github.com/lbkit/lbkit/lbendpoint"
 )
 
@@ -129,10 +130,8 @@ func (c *call) plan(ctx context.Context, spec Spec, cached bool) (p *pass, plan 
 		func() error { return p.readLive(ctx) },
 		func() error { return p.resolve(ctx) },
 		p.validate,
-		func() error {
-			return together(func() error { return p.readChecks(ctx) }, func() error { return p.planCloud(ctx) })
-		},
-		func() error { keepLiveChecks(p.in, p.inv.Checks); return p.checkHolders(ctx) },
+		func() error { return p.readPodsAndCloud(ctx) },
+		func() error { return p.checkHolders(ctx) },
 		func() error { return p.observe(ctx) },
 		func() error { return p.planObjects(ctx) },
 		func() (err error) { plan.names, err = p.droppedNames(ctx); return err },
@@ -142,8 +141,14 @@ func (c *call) plan(ctx context.Context, spec Spec, cached bool) (p *pass, plan 
 	return p, plan, err
 }
 
-func (p *pass) readChecks(ctx context.Context) (err error) {
-	p.in.Checks, err = p.checks(ctx, p.in.Spec)
+func (p *pass) readPodsAndCloud(ctx context.Context) error {
+	var checks []healthprobe.Result // planCloud reads p.in meanwhile.
+	err := together(
+		func() (err error) { checks, err = p.checks(ctx, p.in.Spec); return err },
+		func() error { return p.planCloud(ctx) },
+	)
+	p.in.Checks = checks
+	keepLiveChecks(p.in, p.inv.Checks)
 	return err
 }
 
