@@ -7,8 +7,8 @@
 package main
 
 import (
+	"archive/zip"
 	"bytes"
-	"compress/gzip"
 	"errors"
 	"flag"
 	"fmt"
@@ -37,7 +37,7 @@ func main() {
 }
 
 func run(root string, update bool) error {
-	path := filepath.Join(root, "api", "exported.gz")
+	path := filepath.Join(root, "internal", "e2e", "apicheck", "exported.zip")
 	current, err := load(root)
 	if err != nil {
 		return err
@@ -84,23 +84,45 @@ func load(root string) ([]*types.Package, error) {
 	return public, nil
 }
 
+// The record is a zip file with the export data of each package, under its path.
+// It stands in this module, so that users of the library do not download it.
+
 func read(path string) ([]*types.Package, error) {
-	data, err := os.ReadFile(path)
+	record, err := zip.OpenReader(path)
 	if err != nil {
 		return nil, err
 	}
-	r, err := gzip.NewReader(bytes.NewReader(data))
-	if err != nil {
-		return nil, err
+	defer record.Close()
+	var pkgs []*types.Package
+	fset, imports := token.NewFileSet(), map[string]*types.Package{}
+	for _, file := range record.File {
+		r, err := file.Open()
+		if err != nil {
+			return nil, err
+		}
+		pkg, err := gcexportdata.Read(r, fset, imports, file.Name)
+		if err = errors.Join(err, r.Close()); err != nil {
+			return nil, err
+		}
+		pkgs = append(pkgs, pkg)
 	}
-	return gcexportdata.ReadBundle(r, token.NewFileSet(), map[string]*types.Package{})
+	return pkgs, nil
 }
 
 func write(path string, pkgs []*types.Package) error {
 	var data bytes.Buffer
-	w := gzip.NewWriter(&data)
-	// An empty file set keeps source positions, and with them local paths, out of the record.
-	if err := errors.Join(gcexportdata.WriteBundle(w, token.NewFileSet(), pkgs), w.Close()); err != nil {
+	record := zip.NewWriter(&data)
+	for _, pkg := range pkgs {
+		w, err := record.Create(pkg.Path())
+		if err != nil {
+			return err
+		}
+		// An empty file set keeps source positions, and with them local paths, out of the record.
+		if err := gcexportdata.Write(w, token.NewFileSet(), pkg); err != nil {
+			return err
+		}
+	}
+	if err := record.Close(); err != nil {
 		return err
 	}
 	return os.WriteFile(path, data.Bytes(), 0o644)
