@@ -50,7 +50,7 @@ type ExposureList struct {
 // DeepCopy returns a copy that shares nothing with e.
 func (e *Exposure) DeepCopy() *Exposure {
 	out := *e
-	e.ObjectMeta.DeepCopyInto(&out.ObjectMeta)
+	out.ObjectMeta = *e.ObjectMeta.DeepCopy()
 	e.Spec.DeepCopyInto(&out.Spec.Spec)
 	out.Status.Conditions = slices.Clone(e.Status.Conditions)
 	return &out

@@ -71,7 +71,7 @@ func changeCell(w *world, r row) string {
 		})
 		return "recreate"
 	}
-	after := w.converge(spec, expose.Allow(impact))
+	after := w.ensure(spec, expose.Allow(impact))
 	for _, e := range before.Endpoints.Endpoints() {
 		if impact < expose.ChangesAddress && !after.Endpoints.Contains(e) {
 			w.t.Errorf("a change that is %s moved %s to %s", impact, before.Endpoints, after.Endpoints)

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/lbkit/lbkit/expose"
 	"github.com/lbkit/lbkit/internal/sandbox"
@@ -101,20 +100,6 @@ func (w *world) ensure(spec expose.Spec, opts ...expose.CallOption) expose.Statu
 	status, err := w.client.Ensure(w.ctx, spec)
 	w.ok(err)
 	return status
-}
-
-// converge is ensure with the controller's periodic sync, which is all that
-// settles a change after which the cloud was free to keep its address and did.
-func (w *world) converge(spec expose.Spec, opts ...expose.CallOption) expose.Status {
-	w.t.Helper()
-	ctx, stop := context.WithCancel(w.ctx)
-	defer stop()
-	go wait.Until(func() {
-		for _, c := range w.Controllers {
-			c.Resync()
-		}
-	}, 250*time.Millisecond, ctx.Done())
-	return w.ensure(spec, opts...)
 }
 
 func (w *world) serves(host, want string) {
