@@ -46,7 +46,7 @@ func checkHandover(in expose.Input) error {
 func checkParked(in expose.Input) error {
 	if b := in.Prepared.Balancer; b != nil && b.Pinned && in.Live == nil && in.Spec.Scope == expose.Internal {
 		return fmt.Errorf("scope Internal for %s %w: its load balancer %q was kept for its public addresses; "+
-			"delete the exposure with Release first, or use another name", in.Spec.Key(), expose.ErrNeedsRecreate, b.Name)
+			"delete the exposure with ReleaseAddresses first, or use another name", in.Spec.Key(), expose.ErrNeedsRecreate, b.Name)
 	}
 	return nil
 }
