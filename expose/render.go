@@ -158,7 +158,7 @@ func renderService(spec Spec, front Kind, objects Objects) *corev1.Service {
 		if len(objects.HealthPorts) > 0 {
 			port.Name = cmp.Or(port.Name, portName(p.Port, p.Protocol))
 		}
-		if protocol := objects.AppProtocols[p.Port]; protocol != "" {
+		if protocol := cmp.Or(objects.AppProtocols[p.Port], p.AppProtocol); protocol != "" {
 			port.AppProtocol = &protocol
 		}
 		svc.Spec.Ports = append(svc.Spec.Ports, port)

@@ -17,7 +17,7 @@ import (
 func TestResolvePorts(t *testing.T) {
 	source := &corev1.Service{Spec: corev1.ServiceSpec{
 		Type: corev1.ServiceTypeLoadBalancer, Selector: map[string]string{"app": "api"},
-		Ports: []corev1.ServicePort{{Name: "http", Port: 80, TargetPort: intstr.FromString("web"), NodePort: 30080}, {Name: "metrics", Port: 9090}},
+		Ports: []corev1.ServicePort{{Name: "http", Port: 80, TargetPort: intstr.FromString("web"), NodePort: 30080}, {Name: "metrics", Port: 9090, AppProtocol: new("https")}},
 	}}
 	tests := []struct {
 		name  string
@@ -25,7 +25,8 @@ func TestResolvePorts(t *testing.T) {
 		ports []expose.Port
 		want  string
 	}{
-		{"from takes all", false, nil, "http:80>web metrics:9090>9090"},
+		{"from takes all", false, nil, "http:80>web metrics:9090>9090(https)"},
+		{"the Spec's appProtocol wins", false, []expose.Port{{Port: 9090, AppProtocol: "http"}}, "metrics:9090>9090(http)"},
 		{"from takes only those listed", false, []expose.Port{{Port: 80}}, "http:80>web"},
 		{"from adds and names", false, []expose.Port{{Port: 80}, {Port: 443, TargetPort: intstr.FromInt32(8443)}}, "http:80>web tcp-443:443>8443"},
 		{"adopt keeps theirs", true, []expose.Port{{Port: 443}}, "http:80>web metrics:9090>9090 tcp-443:443>443"},
@@ -37,7 +38,7 @@ func TestResolvePorts(t *testing.T) {
 		}
 		var got []string
 		for _, p := range must(expose.Resolve(spec, source, nil)).Spec.Ports {
-			got = append(got, fmt.Sprintf("%s:%d>%s", p.Name, p.Port, p.TargetPort.String()))
+			got = append(got, strings.TrimSuffix(fmt.Sprintf("%s:%d>%s(%s)", p.Name, p.Port, p.TargetPort.String(), p.AppProtocol), "()"))
 		}
 		if strings.Join(got, " ") != tt.want {
 			t.Errorf("%s: ports are %v; want %s", tt.name, got, tt.want)

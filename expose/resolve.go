@@ -107,6 +107,9 @@ func sourcePorts(spec Spec, source *corev1.Service) ([]Port, error) {
 			p = spec.Ports[i]
 		}
 		p.Name, p.TargetPort = cmp.Or(p.Name, sp.Name), cmp.Or(p.TargetPort, sp.TargetPort)
+		if sp.AppProtocol != nil && !spec.Adopt {
+			p.AppProtocol = cmp.Or(p.AppProtocol, *sp.AppProtocol)
+		}
 		ports = append(ports, p)
 	}
 	for _, p := range spec.Ports {

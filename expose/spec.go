@@ -78,6 +78,9 @@ type Port struct {
 	TargetPort intstr.IntOrString `json:"targetPort,omitzero"`
 	// Protocol is TCP unless set.
 	Protocol corev1.Protocol `json:"protocol,omitempty"`
+	// AppProtocol is the Service port's. Where the probe does not show it, it tells
+	// an HTTP proxy that the pods speak "https". It cannot be set with Adopt.
+	AppProtocol string `json:"appProtocol,omitempty"`
 	// Check replaces the check taken from the readiness probe. Its port is a
 	// container port; zero means the traffic port.
 	Check *healthprobe.Check `json:"check,omitempty"`

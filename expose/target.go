@@ -152,7 +152,7 @@ type Objects struct {
 	// SingleStack leaves Spec.IPFamilies off the Service, for a load balancer
 	// whose families do not follow the Service's.
 	SingleStack bool
-	// AppProtocols sets appProtocol on the Service's ports, by port number.
+	// AppProtocols replaces the Spec's appProtocol on the Service's ports, by port number.
 	AppProtocols map[int32]string
 	// HealthPorts are named Service ports that exist only to be checked. The
 	// target must keep them off the load balancer.

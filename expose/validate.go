@@ -159,6 +159,10 @@ func (f *faults) ports(s *Spec) {
 			f.syntax(at+": targetPort", p.TargetPort.StrVal, validation.IsValidPortName(p.TargetPort.StrVal))
 		}
 		f.when(p.TargetPort.IntVal < 0 || p.TargetPort.IntVal > 65535, "%s: targetPort is outside 1-65535", at)
+		if p.AppProtocol != "" {
+			f.syntax(at+": appProtocol", p.AppProtocol, validation.IsQualifiedName(p.AppProtocol))
+			f.when(s.Adopt, "%s: an adopted Service keeps its own appProtocol; set it there", at)
+		}
 		if p.Check != nil {
 			err := p.Check.Validate()
 			f.when(err != nil, "%s: %w", at, err)

@@ -24,6 +24,7 @@ ports:
   port: 443
   targetPort: web
   protocol: TCP
+  appProtocol: https
   check:
     protocol: HTTPS
     port: 8443

@@ -224,7 +224,7 @@ func (t target) renderIngress(in expose.Input, certificate string) (expose.Objec
 		}
 	}
 	if !k.backendProtocol.In(spec.Annotations) {
-		k.backendProtocol.Set(a, backendProtocol(in.Checks))
+		k.backendProtocol.Set(a, backendProtocol(in))
 	}
 	t.renderCheck(a, k.check, in.Checks)
 	ingress := route.Ingress{Name: spec.Name, Class: t.class(), Annotations: a, Backend: route.Backend{Service: spec.Name, Port: spec.Ports[0].Port}}
@@ -242,9 +242,13 @@ func listenersOf(spec expose.Spec) (all listeners) {
 	return all
 }
 
-// backendProtocol is HTTPS if the check shows that the traffic port speaks it.
-func backendProtocol(results []healthprobe.Result) string {
-	if len(results) > 0 && results[0].OnTrafficPort() && results[0].Check.Protocol == healthprobe.HTTPS {
+// backendProtocol returns what the first port's pods speak.
+func backendProtocol(in expose.Input) string {
+	var check healthprobe.Result
+	if len(in.Checks) > 0 {
+		check = in.Checks[0]
+	}
+	if protocol, _ := route.ProtocolOf(check, in.Spec.Ports[0].AppProtocol); protocol.TLS {
 		return "HTTPS"
 	}
 	return "HTTP"

@@ -146,7 +146,8 @@ var variants = []struct {
 }{
 	{"pods are checked on the probe's port", nlbIP, "", 9901, `healthcheck-port: "9901", healthcheck-protocol: HTTP`},
 	{"so they are behind an ALB", alb, "", 9901, `healthcheck-port: "9901"`},
-	{"nodes are not", nlbInstance, "", 9901, `healthcheck-port: traffic-port, healthcheck-protocol: TCP, healthcheck-path: "-"`},
+	{"an ALB speaks TLS to a declared port", alb, "ports: [{port: 80, targetPort: 8080, appProtocol: https}]", 9901, `backend-protocol: HTTPS, healthcheck-protocol: HTTP`},
+	{"nodes are checked on the traffic port", nlbInstance, "", 9901, `healthcheck-port: traffic-port, healthcheck-protocol: TCP, healthcheck-path: "-"`},
 	{"a PROXY header goes to no other port", nlbIP, "proxyProtocol: true", 9901, `healthcheck-protocol: TCP, target-group-attributes: proxy_protocol_v2.enabled=true`},
 	{"classic has its own PROXY key, also with Local", classic, "{proxyProtocol: true, trafficPolicy: Local}", 8080, `proxy-protocol: "*", healthcheck-protocol: "-"`},
 	{"Local keeps the check of pods", nlbIP, "trafficPolicy: Local", 8080, `healthcheck-path: /ready`},

@@ -73,7 +73,7 @@ func (t ingress) Render(in expose.Input) (expose.Objects, error) {
 	out := expose.Objects{Annotations: map[string]string{}, SingleStack: true}
 	neg.Set(out.Annotations, negSetting{Ingress: true})
 	backendConfig.Set(out.Annotations, backendConfigs{Default: spec.Name})
-	if trafficProtocol(spec.Ports[checked], result) == healthprobe.HTTPS {
+	if protocol, _ := trafficProtocol(result, spec.Ports[checked].Check, backend.AppProtocol); protocol.TLS {
 		appProtocols.Set(out.Annotations, map[string]string{backend.Name: "HTTPS"})
 	}
 	out.Others = append(out.Others, renderBackendConfig(spec.Name, result))
@@ -97,16 +97,26 @@ func (t ingress) Render(in expose.Input) (expose.Objects, error) {
 	return out, nil
 }
 
-// trafficProtocol returns what a check shows the pods' traffic port to speak, or
-// "" if it goes elsewhere. The caller's own check tells even if it cannot be run.
-func trafficProtocol(p expose.Port, r healthprobe.Result) healthprobe.Protocol {
-	if p.Check != nil {
-		r.Check = *p.Check
+// trafficProtocol returns what the pods' traffic port speaks. The caller's own
+// check tells even if it cannot be run.
+func trafficProtocol(r healthprobe.Result, own *healthprobe.Check, appProtocol string) (_ route.Protocol, known bool) {
+	if own != nil {
+		r.Check = *own
 	}
-	if !r.OnTrafficPort() {
-		return ""
+	return route.ProtocolOf(r, appProtocol)
+}
+
+// gatewayProtocol returns the appProtocol by which a Gateway knows the protocol.
+func gatewayProtocol(p route.Protocol) string {
+	switch {
+	case p.TLS && p.HTTP2:
+		return "HTTP2"
+	case p.TLS:
+		return "HTTPS"
+	case p.HTTP2:
+		return "kubernetes.io/h2c"
 	}
-	return r.Check.Protocol
+	return "HTTP"
 }
 
 // lostProtocol says why a TCP check stands in for a probe that may have been an
@@ -174,15 +184,14 @@ func (t gateway) Render(in expose.Input) (expose.Objects, error) {
 	out := expose.Objects{SingleStack: true, AppProtocols: map[int32]string{}}
 	var routes []*unstructured.Unstructured
 	for i, p := range spec.Ports {
-		if n, lost := lostProtocol(in.Checks[i]); lost && p.Check == nil {
-			return expose.Objects{}, unsupported("give the port a check: HTTPS if its pods speak TLS, GRPC for gRPC, or else HTTP or TCP",
+		protocol, known := trafficProtocol(in.Checks[i], p.Check, p.AppProtocol)
+		if n, lost := lostProtocol(in.Checks[i]); lost && !known && p.Check == nil {
+			return expose.Objects{}, unsupported("give the port an appProtocol, or a check: HTTPS if its pods speak TLS, GRPC for gRPC, or else HTTP or TCP",
 				"port %d: %s. A TCP check hides what the pods speak, and guessing that on gce-gateway", p.Port, n.Message)
 		}
-		switch trafficProtocol(p, in.Checks[i]) {
-		case healthprobe.HTTPS:
-			out.AppProtocols[p.Port] = "HTTPS"
-		case healthprobe.GRPC:
-			out.AppProtocols[p.Port] = "kubernetes.io/h2c"
+		// Plain HTTP is the default, and is written only over a name that a Gateway may not know.
+		if protocol != (route.Protocol{}) || p.AppProtocol != "" {
+			out.AppProtocols[p.Port] = gatewayProtocol(protocol)
 		}
 		listener := renderListener(p)
 		front.Listeners = append(front.Listeners, listener)

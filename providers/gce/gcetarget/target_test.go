@@ -258,23 +258,26 @@ func TestRefusals(t *testing.T) {
 func TestGatewayDoesNotGuessTheProtocol(t *testing.T) {
 	const httpsProbe = "{httpGet: {scheme: HTTPS, port: 8443, "
 	tests := []struct {
-		name, probe, check string
-		refused            bool
-		appProtocol        *string
+		name, probe, port string
+		refused           bool
+		appProtocol       *string
 	}{
-		{"a probe that is carried", httpsProbe + "path: /up}}", "null", false, new("HTTPS")},
-		{"a header", httpsProbe + "httpHeaders: [{name: Token, value: a}]}}", "null", true, nil},
-		{"a path that the policy refuses", httpsProbe + "path: /a@b}}", "null", true, nil},
-		{"a check of one's own", httpsProbe + "path: /a@b}}", "{protocol: HTTPS, path: /a@b}", false, new("HTTPS")},
-		{"a TCP check of one's own", httpsProbe + "path: /a@b}}", "{protocol: TCP}", false, nil},
-		{"a command", "{exec: {command: [up]}}", "null", false, nil},
+		{"a probe that is carried", httpsProbe + "path: /up}}", "", false, new("HTTPS")},
+		{"a header", httpsProbe + "httpHeaders: [{name: Token, value: a}]}}", "", true, nil},
+		{"a path that the policy refuses", httpsProbe + "path: /a@b}}", "", true, nil},
+		{"a check of one's own", httpsProbe + "path: /a@b}}", "check: {protocol: HTTPS, path: /a@b}", false, new("HTTPS")},
+		{"a TCP check of one's own", httpsProbe + "path: /a@b}}", "check: {protocol: TCP}", false, nil},
+		{"a command", "{exec: {command: [up]}}", "", false, nil},
+		{"declared beside a command", "{exec: {command: [up]}}", "appProtocol: https", false, new("HTTPS")},
+		{"declared beside a header", httpsProbe + "httpHeaders: [{name: Token, value: a}]}}", "appProtocol: HTTP2", false, new("HTTP2")},
+		{"a name that a Gateway does not know", "{exec: {command: [up]}}", "appProtocol: tcp", false, new("HTTP")},
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
 			pod := parse[*corev1.Pod](t, podYAML)
 			pod.Spec.Containers[0].ReadinessProbe = parse[*corev1.Probe](t, tt.probe)
 			in, err := expose.Resolve(parse[expose.Spec](t,
-				"{namespace: shop, name: web, scope: Public, selector: {app: web}, ports: [{port: 80, targetPort: 8443, check: "+tt.check+"}]}"), nil, []*corev1.Pod{pod})
+				"{namespace: shop, name: web, scope: Public, selector: {app: web}, ports: [{port: 80, targetPort: 8443, "+tt.port+"}]}"), nil, []*corev1.Pod{pod})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -286,6 +289,25 @@ func TestGatewayDoesNotGuessTheProtocol(t *testing.T) {
 				t.Errorf("appProtocol (-want +got):\n%s", cmp.Diff(tt.appProtocol, rendered.Service.Spec.Ports[0].AppProtocol))
 			}
 		})
+	}
+}
+
+func TestIngressSpeaksTLSToADeclaredPort(t *testing.T) {
+	pod := parse[*corev1.Pod](t, podYAML)
+	pod.Spec.Containers[0].ReadinessProbe = parse[*corev1.Probe](t, "{httpGet: {port: 9901, path: /up}}")
+	for appProtocol, want := range map[string]string{"https": `{"web":"HTTPS"}`, "http": ""} {
+		in, err := expose.Resolve(parse[expose.Spec](t, "{namespace: shop, name: web, scope: Public, selector: {app: web}, "+
+			"ports: [{name: web, port: 80, targetPort: 8443, appProtocol: "+appProtocol+"}]}"), nil, []*corev1.Pod{pod})
+		if err != nil {
+			t.Fatal(err)
+		}
+		rendered, err := expose.Render(ingress, in)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := rendered.Service.Annotations["cloud.google.com/app-protocols"]; got != want {
+			t.Errorf("appProtocol %s gives app-protocols %q; want %q", appProtocol, got, want)
+		}
 	}
 }
 
