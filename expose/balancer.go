@@ -35,6 +35,10 @@ func (p *pass) planBalancer(live *Balancer) []step {
 		change.Action = ActionCreate
 		p.in.Prepared.Balancer = &Balancer{Resource: Resource{ID: PendingID, Name: change.Name, Mark: p.mark}}
 		return []step{{change, p.ensureBalancer}}
+	case live.Scope != "" && live.Scope != p.in.Spec.Scope:
+		// It outlives its Service, so there may be no edit of one to show this.
+		change.Impact = NeedsRecreate
+		change.Edits = []Edit{{Field: "scope", From: string(live.Scope), To: string(p.in.Spec.Scope), Impact: NeedsRecreate}}
 	case !containsAll(live.AddressIDs, ids):
 		change.Impact = NeedsRecreate
 		change.Edits = []Edit{{Field: "addresses", From: strings.Join(live.AddressIDs, ","), To: strings.Join(ids, ","), Impact: NeedsRecreate}}
@@ -54,8 +58,8 @@ func (p *pass) ensureBalancer(ctx context.Context) error {
 		return err
 	case made.Mark != request.Mark:
 		return notOwned("it", made.Mark, "delete that load balancer, or expose under another name")
-	case !containsAll(made.AddressIDs, idsOf(p.in.Prepared.Addresses)):
-		return fmt.Errorf("another caller created it first, with other addresses: %w", ErrTransient)
+	case !containsAll(made.AddressIDs, idsOf(p.in.Prepared.Addresses)) || made.Scope != "" && made.Scope != request.Scope:
+		return fmt.Errorf("another caller created it first, with another scope or other addresses: %w", ErrTransient)
 	}
 	p.setBalancer(made)
 	return nil

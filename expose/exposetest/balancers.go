@@ -16,7 +16,6 @@ import (
 // balancer is a load balancer, made by the adapter or by the controller.
 type balancer struct {
 	expose.Balancer
-	scope        expose.Scope
 	static       []*expose.Address
 	certificates []string // the IDs that its listeners use
 }
@@ -91,8 +90,8 @@ func (c *cloud) EnsureBalancer(ctx context.Context, req expose.BalancerRequest) 
 	if taken := c.balancers[req.Name]; taken != nil {
 		return taken.value(), nil
 	}
-	b := &balancer{scope: req.Scope}
-	b.Resource, b.Pinned = c.newResource("lb", req.Name, req.Mark), len(req.Addresses) > 0
+	b := &balancer{}
+	b.Resource, b.Scope, b.Pinned = c.newResource("lb", req.Name, req.Mark), req.Scope, len(req.Addresses) > 0
 	var addrs []netip.Addr
 	for _, a := range req.Addresses {
 		addrs = append(addrs, a.Addr)

@@ -112,6 +112,7 @@ func testPinned(t *trial) {
 	if !b.Pinned || b.Unfinished || !slices.Contains(b.AddressIDs, a.ID) || !slices.Contains(b.Addrs, a.Addr) {
 		t.Fatalf("balancer made with %s (%s) is %+v; want it finished, pinned and holding that address", a.Addr, a.ID, b)
 	}
+	t.equal("the balancer's scope", b.Scope, expose.Public)
 	for range 2 {
 		t.must("park", func() error { return t.Provider.Balancers.ParkBalancer(t.ctx, b) })
 		parked := k.expect(t, expose.Query{ID: b.ID}, b)[0]

@@ -118,12 +118,12 @@ func (c controller) balancerFor(svc *corev1.Service) (*balancer, error) {
 		return nil, err
 	}
 	scope := cmp.Or(expose.Scope(svc.Annotations[keyScope]), expose.Public)
-	if len(wanted) > 0 || len(b.static) > 0 || scope != b.scope {
+	if len(wanted) > 0 || len(b.static) > 0 || scope != b.Scope {
 		if err := c.attach(b, wanted); err != nil {
 			return nil, err
 		}
 	}
-	b.scope = scope
+	b.Scope = scope
 	c.fillFamilies(b, svc)
 	return b, nil
 }
@@ -132,7 +132,7 @@ func (c controller) balancerFor(svc *corev1.Service) (*balancer, error) {
 func (c controller) fillFamilies(b *balancer, svc *corev1.Service) {
 	for _, family := range svc.Spec.IPFamilies {
 		if !slices.ContainsFunc(b.Addrs, func(a netip.Addr) bool { return a.Is6() == (family == corev1.IPv6Protocol) }) {
-			b.Addrs = append(b.Addrs, c.allocate(b.scope, family))
+			b.Addrs = append(b.Addrs, c.allocate(b.Scope, family))
 		}
 	}
 }

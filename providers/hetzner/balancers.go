@@ -298,12 +298,13 @@ func bound(lb *hcloud.LoadBalancer) bool {
 
 func balancer(lb *hcloud.LoadBalancer) expose.Balancer {
 	given, _ := held(lb)
-	public := lb.PublicNet.Enabled && lb.Labels[labelScope] != string(expose.Internal)
+	scope := expose.Scope(lb.Labels[labelScope])
 	return expose.Balancer{
 		Resource: expose.Resource{
 			ID: formatID(lb.ID), Name: lb.Name, Mark: expose.MarkFromTags(lb.Labels), InUse: bound(lb), Created: lb.Created,
 		},
-		Addrs:      addrsOf(lb, public),
+		Scope:      scope,
+		Addrs:      addrsOf(lb, lb.PublicNet.Enabled && scope != expose.Internal),
 		AddressIDs: convert(given, formatID),
 		Pinned:     len(given) > 0,
 		Unfinished: !lb.Protection.Delete,

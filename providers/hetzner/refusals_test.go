@@ -50,12 +50,33 @@ func TestAFullBalancerChangesPortsInTwoSteps(t *testing.T) {
 	settles()
 }
 
-func TestAParkedBalancerCannotTurnInternal(t *testing.T) {
-	s := plainShop(t)
-	s.ensure()
-	s.remove()
-	s.spec.Scope, s.spec.StaticIP = expose.Internal, nil
-	s.refuses(expose.ErrNeedsRecreate, "Release")
-	s.remove(expose.ReleaseAddresses())
-	s.ensure()
+func TestAKeptBalancerKeepsItsScope(t *testing.T) {
+	deleteService := func(s *shop) {
+		s.must(s.Kube.CoreV1().Services(s.spec.Namespace).Delete(s.ctx, s.spec.Name, metav1.DeleteOptions{}))
+		s.must(s.Settle(s.ctx))
+	}
+	tests := []struct {
+		name     string
+		static   bool
+		from, to expose.Scope
+		lose     func(*shop)
+	}{
+		{"parked", true, expose.Public, expose.Internal, func(s *shop) { s.remove() }},
+		{"public, its Service deleted", false, expose.Public, expose.Internal, deleteService},
+		{"internal, its Service deleted", false, expose.Internal, expose.Public, deleteService},
+	}
+	for _, tt := range tests {
+		t.Run(tt.name, func(t *testing.T) {
+			s := plainShop(t)
+			if s.spec.Scope, s.spec.DNS = tt.from, nil; !tt.static {
+				s.spec.StaticIP = nil
+			}
+			s.ensure()
+			tt.lose(s)
+			s.spec.Scope, s.spec.StaticIP = tt.to, nil
+			s.refuses(expose.ErrNeedsRecreate, "with release")
+			s.remove(expose.ReleaseAddresses())
+			s.ensure()
+		})
+	}
 }

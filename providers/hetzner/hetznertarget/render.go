@@ -13,7 +13,7 @@ import (
 )
 
 func (t target) Render(in expose.Input) (expose.Objects, error) {
-	if err := cmp.Or(checkHandover(in), checkParked(in)); err != nil {
+	if err := checkHandover(in); err != nil {
 		return expose.Objects{}, err
 	}
 	in.Spec.IPFamilies = askedFamilies(in)
@@ -38,17 +38,6 @@ func checkHandover(in expose.Input) error {
 	}
 	return fmt.Errorf("giving Service %s the prepared addresses %w: the controller has already made it one, and never switches; "+
 		"delete the Service and install it again, or use adopt and do without a staticIP", in.Spec.Key(), expose.ErrNeedsRecreate)
-}
-
-// checkParked refuses to make a parked public load balancer internal, which no
-// edit of a Service would show. It still has its public targets, so the API would
-// never let the controller turn its public interface off.
-func checkParked(in expose.Input) error {
-	if b := in.Prepared.Balancer; b != nil && b.Pinned && in.Live == nil && in.Spec.Scope == expose.Internal {
-		return fmt.Errorf("scope Internal for %s %w: its load balancer %q was kept for its public addresses; "+
-			"delete the exposure with ReleaseAddresses first, or use another name", in.Spec.Key(), expose.ErrNeedsRecreate, b.Name)
-	}
-	return nil
 }
 
 func (t target) renderBalancer(a map[string]string, in expose.Input) {
