@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 	"strings"
@@ -29,7 +28,7 @@ func require(cmd *cobra.Command, flags ...string) {
 func (a *app) load() ([]manifest.File, error) {
 	files, err := manifest.Load(a.files, a.stdin)
 	for _, file := range files {
-		if len(bytes.TrimSpace(file.Data)) == 0 {
+		if file.Empty() {
 			a.say("%s: warning: the file is empty", file.Name)
 		}
 	}

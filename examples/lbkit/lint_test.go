@@ -13,6 +13,7 @@ func TestLint(t *testing.T) {
 		{"nothing wrong", annotatedService(azure+"protocol: http, "+azure+"request-path: /up", balanced+webPort) + app,
 			[]step{{args: "lint --target azure", want: `[]`}}},
 		{"nothing at all", "\n", []step{{args: "lint --target azure", want: `[]`, says: says("<stdin>: warning: the file is empty")}}},
+		{"only comments", "---\n# Source: chart/service.yaml\n", []step{{args: "lint --target azure", want: `[]`, says: says("warning: the file is empty")}}},
 		{"appProtocol probes the root", service(balanced+`ports: [{port: 80, targetPort: main, appProtocol: http}]`) + app, []step{
 			{args: "lint --target azure", exit: exitFailed, want: `[{code: HealthCheckMismatch, severity: error, object: Service store/api}]`},
 			{args: "lint --target azure", exit: exitFailed, says: says("<stdin>:5: error: HealthCheckMismatch: ", "errors: 1")},

@@ -37,6 +37,19 @@ func (p *parser) parse(file File) (roots []Node, err error) {
 	return roots, nil
 }
 
+// Empty reports whether the file has only blank lines, comments and document
+// markers, as a chart that renders nothing leaves it.
+func (f File) Empty() bool {
+	text, err := toText(f.Data)
+	for line := range bytes.Lines(text) {
+		line, _, _ = bytes.Cut(line, []byte("#"))
+		if len(bytes.TrimPrefix(bytes.TrimSpace(line), []byte("---"))) > 0 {
+			return false
+		}
+	}
+	return err == nil
+}
+
 func tooDeep(line int) error {
 	return errorAt(line, "the nesting is %w of %d levels", ErrLimit, MaxDepth)
 }
