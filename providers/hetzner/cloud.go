@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/lbkit/lbkit/expose"
 	"github.com/lbkit/lbkit/providers/hetzner/hetznertarget"
@@ -30,10 +31,10 @@ type Config struct {
 	// Options go to the SDK's client, for an endpoint or an HTTP client of your
 	// own. The SDK's retries are turned off, because lbkit has its own.
 	Options []hcloud.ClientOption `json:"-"`
-	// Backoff is the pause before each retry, and before each poll of an action.
-	// By default it is jittered and doubles from one second up to ten, which
-	// spares the hourly quota that the controller needs too.
-	Backoff hcloud.BackoffFunc `json:"-"`
+	// RetryDelay is the first pause between retries, and between polls of an
+	// action. It doubles three times, and defaults to one second, which spares
+	// the hourly quota that the controller needs too.
+	RetryDelay time.Duration
 }
 
 // Cloud is one Hetzner Cloud project. It is safe for concurrent use.
@@ -44,11 +45,8 @@ func New(config Config) (*Cloud, error) {
 	if config.Token == "" {
 		return nil, fmt.Errorf("hetzner: Config is %w: set Token to an API token of the project", expose.ErrInvalid)
 	}
-	backoff := config.Backoff
-	if backoff == nil {
-		backoff = hcloud.ExponentialBackoffWithOpts(hcloud.ExponentialBackoffOpts{
-			Base: time.Second, Multiplier: 2, Cap: 10 * time.Second, Jitter: true,
-		})
+	backoff := func(retries int) time.Duration {
+		return wait.Jitter(cmp.Or(config.RetryDelay, time.Second)<<min(retries, 3), 0.25)
 	}
 	options := slices.Concat(
 		[]hcloud.ClientOption{

@@ -30,7 +30,7 @@ func against(t *testing.T, pause time.Duration, answer http.HandlerFunc) (expose
 	}))
 	t.Cleanup(server.Close)
 	cloud, err := hetzner.New(hetzner.Config{
-		Token: "s3cret", Backoff: hcloud.ConstantBackoff(pause), Options: []hcloud.ClientOption{hcloud.WithEndpoint(server.URL)},
+		Token: "s3cret", RetryDelay: pause, Options: []hcloud.ClientOption{hcloud.WithEndpoint(server.URL)},
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -72,7 +72,7 @@ func TestErrors(t *testing.T) {
 	}
 	for _, tt := range tests {
 		t.Run(tt.name, func(t *testing.T) {
-			provider, calls := against(t, 0, tt.answer)
+			provider, calls := against(t, time.Nanosecond, tt.answer)
 			_, err := provider.Addresses.FindAddresses(t.Context(), expose.Query{Name: "ip"})
 			if !errors.Is(err, tt.want) || calls.Load() != tt.calls || !strings.Contains(err.Error(), tt.says) || strings.Contains(err.Error(), "s3cret") {
 				t.Errorf("got %v after %d calls; want %q after %d, saying %q and not the token", err, calls.Load(), tt.want, tt.calls, tt.says)
@@ -82,7 +82,7 @@ func TestErrors(t *testing.T) {
 }
 
 func TestTheSDKErrorAndTheDelayStayReachable(t *testing.T) {
-	provider, _ := against(t, 0, refusing(429, "rate_limit_exceeded", "600"))
+	provider, _ := against(t, time.Nanosecond, refusing(429, "rate_limit_exceeded", "600"))
 	_, err := provider.Addresses.FindAddresses(t.Context(), expose.Query{Name: "ip"})
 	retry, ok := errors.AsType[*expose.RetryError](err)
 	if !ok || retry.After != 10*time.Minute || !hcloud.IsError(err, hcloud.ErrorCodeRateLimitExceeded) {
@@ -105,7 +105,7 @@ func TestIncompleteConfigs(t *testing.T) {
 	if _, err := hetzner.New(hetzner.Config{}); !errors.Is(err, expose.ErrInvalid) {
 		t.Errorf("New without a token: %v; want ErrInvalid", err)
 	}
-	provider, calls := against(t, 0, refusing(500, "", ""))
+	provider, calls := against(t, time.Nanosecond, refusing(500, "", ""))
 	_, err := provider.Addresses.ReserveAddress(t.Context(), expose.AddressRequest{Name: "ip", Scope: expose.Public, Mark: mark})
 	if !errors.Is(err, expose.ErrInvalid) || !strings.Contains(err.Error(), "Target.Location") || calls.Load() != 0 {
 		t.Errorf("reserving without a location: %v after %d calls; want ErrInvalid after none", err, calls.Load())
@@ -135,7 +135,7 @@ func TestALostHTTP2StreamIsRetried(t *testing.T) {
 	server.EnableHTTP2 = true
 	server.StartTLS()
 	t.Cleanup(server.Close)
-	cloud, err := hetzner.New(hetzner.Config{Token: "s3cret", Backoff: hcloud.ConstantBackoff(0), Options: []hcloud.ClientOption{
+	cloud, err := hetzner.New(hetzner.Config{Token: "s3cret", RetryDelay: time.Nanosecond, Options: []hcloud.ClientOption{
 		hcloud.WithEndpoint(server.URL), hcloud.WithHTTPClient(server.Client()),
 	}})
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/lbkit/lbkit/providers/hetzner/hetznertarget"
 )
 
-func Example() {
+func ExampleNew() {
 	// A sandbox stands in for the cluster and for Hetzner.
 	box, err := hetznerbox.Start(hetznertarget.Config{}, sandbox.Options{})
 	if err != nil {
@@ -26,7 +26,7 @@ func Example() {
 		Target: hetznertarget.Config{Location: "fsn1"},
 
 		// These two are for the sandbox only.
-		Options: box.Settings.Options, Backoff: box.Settings.Backoff,
+		Options: box.Settings.Options, RetryDelay: box.Settings.RetryDelay,
 	})
 	if err != nil {
 		log.Fatal(err)

@@ -54,7 +54,7 @@ func Start(target hetznertarget.Config, o sandbox.Options) (*Box, error) {
 	options := []hcloud.ClientOption{
 		hcloud.WithHTTPClient(client), hcloud.WithEndpoint(box.URL + "/v1"), hcloud.WithPollOpts(hcloud.PollOpts{BackoffFunc: pause}),
 	}
-	b.Settings = hetzner.Config{Token: "sandbox", Target: target, Options: options, Backoff: pause}
+	b.Settings = hetzner.Config{Token: "sandbox", Target: target, Options: options, RetryDelay: time.Millisecond / 4}
 	b.SDK = hcloud.NewClient(append([]hcloud.ClientOption{hcloud.WithToken("sandbox"), hcloud.WithRetryOpts(hcloud.RetryOpts{})}, options...)...)
 	cloud, err := hetzner.New(b.Settings)
 	if err := cmp.Or(err, b.Cloud.AddZone(box.Domain)); err != nil {
