@@ -136,6 +136,19 @@ func ExampleClient_Delete() {
 	// left: 0
 }
 
+// An address that was reserved for an installation that never came.
+func ExampleClient_Orphans() {
+	box, client := sandbox()
+	defer box.Close()
+	ctx := context.Background()
+	must(client.Prepare(ctx, expose.Spec{Namespace: "shop", Name: "abandoned", Scope: expose.Public, StaticIP: &expose.StaticIP{Reserve: "spare"}}))
+
+	for _, orphan := range must(client.Orphans(ctx)) {
+		fmt.Println(orphan.Kind, orphan.Name, "of", orphan.Mark.Name)
+	}
+	// Output: address spare of abandoned
+}
+
 func ExampleRender() {
 	box, _ := sandbox()
 	defer box.Close()

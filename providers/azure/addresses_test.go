@@ -15,12 +15,9 @@ import (
 
 	"github.com/lbkit/lbkit/expose"
 	azuresim "github.com/lbkit/lbkit/internal/cloudsim/azure"
-	"github.com/lbkit/lbkit/internal/sandbox/boxtest"
 )
 
 type publicIP = armnetwork.PublicIPAddress
-
-func TestConformance(t *testing.T) { boxtest.Conformance(t, newWorld(t).Box) }
 
 func TestUnfitAddresses(t *testing.T) {
 	w := newWorld(t)

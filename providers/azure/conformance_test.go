@@ -1,0 +1,9 @@
+package azure_test
+
+import (
+	"testing"
+
+	"github.com/lbkit/lbkit/internal/sandbox/boxtest"
+)
+
+func TestConformance(t *testing.T) { boxtest.Conformance(t, newWorld(t).Box) }
