@@ -54,9 +54,10 @@ func selectorOf(svc *corev1.Service) map[string]string {
 	return svc.Spec.Selector
 }
 
+func isReal(pod *corev1.Pod) bool { return pod.Status.Phase != templatePhase }
+
 // preferReal removes the stand-ins from pods, unless there are only those.
 func preferReal(pods []*corev1.Pod) []*corev1.Pod {
-	isReal := func(pod *corev1.Pod) bool { return pod.Status.Phase != templatePhase }
 	if !slices.ContainsFunc(pods, isReal) {
 		return pods
 	}
