@@ -13,6 +13,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/acm/types"
 
 	"github.com/lbkit/lbkit/expose"
+	"github.com/lbkit/lbkit/internal/memo"
 )
 
 // certificates are certificates in ACM.
@@ -22,7 +23,7 @@ type certificates struct {
 	pace   pacer
 	// tagged holds the name and mark last seen on each ARN. It only ever rules a
 	// certificate out: a match is read again before it is returned.
-	tagged cache[string, expose.Resource]
+	tagged memo.Map[string, expose.Resource]
 }
 
 func (c *certificates) FindCertificates(ctx context.Context, q expose.Query) ([]expose.Certificate, error) {
@@ -63,7 +64,7 @@ func keyTypes() []types.KeyAlgorithm {
 // by tag, so each imported one costs a request until its tags are known.
 func (c *certificates) match(ctx context.Context, q expose.Query, s types.CertificateSummary) (expose.Certificate, bool, error) {
 	id := aws.ToString(s.CertificateArn)
-	if known, ok := c.tagged.get(id); ok && !q.Selects(known) || s.Type != "" && s.Type != types.CertificateTypeImported {
+	if known, ok := c.tagged.Get(id); ok && !q.Selects(known) || s.Type != "" && s.Type != types.CertificateTypeImported {
 		return expose.Certificate{}, false, nil
 	}
 	resource, exists, err := c.tags(ctx, id)
@@ -73,7 +74,7 @@ func (c *certificates) match(ctx context.Context, q expose.Query, s types.Certif
 	resource.InUse, resource.Created = aws.ToBool(s.InUse), firstTime(s.CreatedAt, s.ImportedAt)
 	// The tags of a new certificate may yet be missing from reads.
 	if resource.Name != "" || time.Since(resource.Created) > time.Minute {
-		c.tagged.put(id, resource)
+		c.tagged.Put(id, resource)
 	}
 	certificate := expose.Certificate{Resource: resource, NotAfter: aws.ToTime(s.NotAfter)}
 	if !aws.ToBool(s.HasAdditionalSubjectAlternativeNames) {

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/route53/types"
 
 	"github.com/lbkit/lbkit/expose"
+	"github.com/lbkit/lbkit/internal/memo"
 )
 
 type zone struct {
@@ -45,8 +46,8 @@ func plainName(name string) string {
 type zones struct {
 	client *route53.Client
 	ids    []string // the only zones to use, if any
-	byID   cache[string, zone]
-	byName cache[expose.NameQuery, zone]
+	byID   memo.Map[string, zone]
+	byName memo.Map[expose.NameQuery, zone]
 }
 
 func newZones(client *route53.Client, ids []string) *zones {
@@ -62,7 +63,7 @@ func newZones(client *route53.Client, ids []string) *zones {
 // holding returns the zone for a name: the one with the longest name among the
 // private ones, if the scope allows those, or else among the public ones.
 func (z *zones) holding(ctx context.Context, q expose.NameQuery) (zone, error) {
-	if known, ok := z.byName.get(q); ok {
+	if known, ok := z.byName.Get(q); ok {
 		return known, nil
 	}
 	var best []zone
@@ -84,7 +85,7 @@ func (z *zones) holding(ctx context.Context, q expose.NameQuery) (zone, error) {
 		return zone{}, fmt.Errorf("a hosted zone for %s name %q is %w in Route 53; create one, and list it in Config.HostedZoneIDs if that is set",
 			strings.ToLower(string(q.Scope)), q.Name, expose.ErrNotFound)
 	case 1:
-		z.byName.put(q, best[0])
+		z.byName.Put(q, best[0])
 		return best[0], nil
 	}
 	return zone{}, fmt.Errorf("the choice of zone for %q is %w: hosted zones %s and %s are both named %s; list the one to use in Config.HostedZoneIDs",
@@ -97,8 +98,8 @@ func only(all []zone, private bool) []zone {
 
 // forget drops a zone that turned out to be gone.
 func (z *zones) forget(id string) {
-	z.byID.forget(func(key string, _ zone) bool { return key == id })
-	z.byName.forget(func(_ expose.NameQuery, known zone) bool { return known.id == id })
+	z.byID.Forget(id)
+	z.byName.ForgetFunc(func(known zone) bool { return known.id == id })
 }
 
 // named returns the zones of exactly that name.
@@ -116,7 +117,7 @@ func (z *zones) all(ctx context.Context) ([]zone, error) {
 	}
 	var all []zone
 	for _, id := range z.ids {
-		known, ok := z.byID.get(id)
+		known, ok := z.byID.Get(id)
 		if !ok {
 			out, err := z.client.GetHostedZone(ctx, &route53.GetHostedZoneInput{Id: &id})
 			if err == nil && out.HostedZone == nil {
@@ -126,7 +127,7 @@ func (z *zones) all(ctx context.Context) ([]zone, error) {
 				return nil, fail(err, "read hosted zone %s of Config.HostedZoneIDs", id)
 			}
 			known = zoneOf(*out.HostedZone)
-			z.byID.put(id, known)
+			z.byID.Put(id, known)
 		}
 		all = append(all, known)
 	}

@@ -54,7 +54,7 @@ func (r *records) FindNames(ctx context.Context, q expose.NameQuery) ([]expose.N
 	}
 	name, err := r.byName(ctx, q.Name)
 	if hasCode(err, zoneGone) {
-		r.zones.forget(q.Name)
+		r.zones.holders.Forget(q.Name)
 		name, err = r.byName(ctx, q.Name)
 	}
 	if err != nil {

@@ -24,7 +24,7 @@ type records struct{ *zones }
 func newRecords(c Config, retry retrier) records {
 	return records{&zones{
 		api: c.DNS, project: cmp.Or(c.DNSProject, c.Project), only: slices.Compact(slices.Sorted(slices.Values(c.Zones))),
-		retry: retry, holder: map[expose.NameQuery]zone{},
+		retry: retry,
 	}}
 }
 
@@ -34,7 +34,7 @@ func (r records) FindNames(ctx context.Context, q expose.NameQuery) ([]expose.Na
 	}
 	found, err := r.byName(ctx, q)
 	if isNotFound(err) { // the zone is gone, and another may have taken its place
-		r.forget(q)
+		r.holders.Forget(q)
 		return r.byName(ctx, q)
 	}
 	return found, err

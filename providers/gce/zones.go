@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"google.golang.org/api/dns/v1"
 
 	"github.com/lbkit/lbkit/expose"
+	"github.com/lbkit/lbkit/internal/memo"
 )
 
 // zone is a managed zone that holds records of its own.
@@ -24,9 +24,7 @@ type zones struct {
 	project string
 	only    []string
 	retry   retrier
-
-	mu     sync.Mutex
-	holder map[expose.NameQuery]zone
+	holders memo.Map[expose.NameQuery, zone]
 }
 
 func fqdn(name string) string { return name + "." }
@@ -34,25 +32,14 @@ func fqdn(name string) string { return name + "." }
 func plain(fqdn string) string { return strings.ToLower(strings.TrimSuffix(fqdn, ".")) }
 
 func (z *zones) holding(ctx context.Context, q expose.NameQuery) (zone, error) {
-	z.mu.Lock()
-	found, ok := z.holder[q]
-	z.mu.Unlock()
-	if ok {
+	if found, ok := z.holders.Get(q); ok {
 		return found, nil
 	}
 	found, err := z.search(ctx, q)
 	if err == nil {
-		z.mu.Lock()
-		z.holder[q] = found
-		z.mu.Unlock()
+		z.holders.Put(q, found)
 	}
 	return found, err
-}
-
-func (z *zones) forget(q expose.NameQuery) {
-	z.mu.Lock()
-	defer z.mu.Unlock()
-	delete(z.holder, q)
 }
 
 // search asks for each suffix of the name, longest first, so that its cost does
