@@ -21,6 +21,11 @@ import (
 	"github.com/lbkit/lbkit/expose"
 )
 
+const (
+	zoneFull   = "MaximumNumberOfRecordSetsReached"
+	cnameClash = "CannotCreateRecordDueToCNameNamingRestriction"
+)
+
 // apiError says on one line what the SDK's error says on twenty.
 type apiError struct {
 	text   string
@@ -61,7 +66,11 @@ func failed(action string, err error) error {
 // classify goes by the code first: an operation that fails late is reported
 // with the status of the poll, 200.
 func classify(e *azcore.ResponseError) (way string, kind error) {
-	switch e.ErrorCode {
+	switch codeOf(e) {
+	case zoneFull:
+		return "delete records from the zone, or ask Azure for a higher limit", nil
+	case cnameClash:
+		return "a CNAME cannot share its name: remove the other records, or choose another name", expose.ErrNotOwned
 	case "DnsRecordInUse":
 		return "a label is unique in its region, across all customers: choose another, or clear it on the address that has it", expose.ErrInUse
 	case "PublicIPAddressCannotBeDeleted", "PublicIPAddressInUse":
@@ -92,20 +101,41 @@ func classify(e *azcore.ResponseError) (way string, kind error) {
 	return "", nil
 }
 
+// errorBody is an error's reply. Azure DNS leaves out the envelope.
+type errorBody struct {
+	Message string
+	Details []struct{ Code string }
+	Error   *errorBody
+}
+
+func bodyOf(e *azcore.ResponseError) (body errorBody) {
+	if e.RawResponse == nil {
+		return body
+	}
+	if data, err := runtime.Payload(e.RawResponse); err != nil || json.Unmarshal(data, &body) != nil {
+		return errorBody{}
+	}
+	return *cmp.Or(body.Error, &body)
+}
+
+// codeOf looks behind "Conflict", which Azure DNS says both of an operation in
+// progress and of refusals that no retry ends.
+func codeOf(e *azcore.ResponseError) string {
+	for _, detail := range bodyOf(e).Details {
+		if e.ErrorCode == "Conflict" && (detail.Code == zoneFull || detail.Code == cnameClash) {
+			return detail.Code
+		}
+	}
+	return e.ErrorCode
+}
+
 func describe(e *azcore.ResponseError) string {
 	text := cmp.Or(e.ErrorCode, "HTTP "+strconv.Itoa(e.StatusCode))
 	if e.RawResponse == nil {
 		return text
 	}
-	// Azure DNS leaves out the envelope.
-	var body struct {
-		Message string
-		Error   struct{ Message string }
-	}
-	if data, err := runtime.Payload(e.RawResponse); err == nil && json.Unmarshal(data, &body) == nil {
-		if words := strings.Fields(cmp.Or(body.Error.Message, body.Message)); len(words) > 0 {
-			text += ": " + strings.TrimSuffix(strings.Join(words, " "), ".")
-		}
+	if words := strings.Fields(bodyOf(e).Message); len(words) > 0 {
+		text += ": " + strings.TrimSuffix(strings.Join(words, " "), ".")
 	}
 	if id := e.RawResponse.Header.Get("x-ms-request-id"); id != "" {
 		text += " (request " + id + ")"

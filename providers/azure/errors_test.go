@@ -79,6 +79,22 @@ func TestErrorKinds(t *testing.T) {
 	}
 }
 
+func TestOnlyAPassingConflictIsTransient(t *testing.T) {
+	for details, transient := range map[string]bool{
+		`[]`:                   true,
+		`[{"code":"Unheard"}]`: true,
+		`[{"code":"MaximumNumberOfRecordSetsReached"}]`: false,
+	} {
+		_, err := withDefaults(&fake.TokenCredential{}, inProcess(func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(http.StatusConflict)
+			_, _ = io.WriteString(w, `{"code":"Conflict","message":"No.","details":`+details+`}`)
+		})).FindAddresses(t.Context(), expose.Query{Name: "web"})
+		if err == nil || errors.Is(err, expose.ErrTransient) != transient || !strings.Contains(err.Error(), "Conflict: No") {
+			t.Errorf("details %s give %v; want Azure's words, and transient to be %t", details, err, transient)
+		}
+	}
+}
+
 func TestRetryAfterIsHonoured(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()

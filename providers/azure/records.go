@@ -67,7 +67,7 @@ func newName(name, zone string) expose.Name {
 	return expose.Name{Name: name, Zone: zone, Apex: name == zone, AliasKind: aliasKind}
 }
 
-// byName reads type by type, since the API can list only a whole zone.
+// byName reads type by type, since a listing cannot be confined to one name.
 func (r *records) byName(ctx context.Context, fqdn string) (expose.Name, error) {
 	zone, err := r.zones.holding(ctx, fqdn)
 	if err != nil {

@@ -1,8 +1,11 @@
 package azure_test
 
 import (
+	"errors"
 	"fmt"
 	"testing"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/dns/armdns"
 
 	"github.com/lbkit/lbkit/expose"
 	azuresim "github.com/lbkit/lbkit/internal/cloudsim/azure"
@@ -64,6 +67,18 @@ func TestNewValuesReplaceASetInOneWrite(t *testing.T) {
 	w.check(w.change("web.example.com", expose.RecordSet{Type: lbendpoint.A, Alias: address.Alias}))
 	if got := w.name("web.example.com").Sets; w.CloudCalls.Writes() != 1 || len(got) != 1 || got[0].Alias != address.Alias {
 		t.Errorf("got %+v after %v; want the alias after one write", got, w.CloudCalls.Calls())
+	}
+}
+
+func TestACNAMEBesideAnotherRecordIsNotRetried(t *testing.T) {
+	w := newWorld(t)
+	must(w.sets.CreateOrUpdate(t.Context(), azuresim.Group, "example.com", "web", armdns.RecordTypeTXT, armdns.RecordSet{
+		Properties: &armdns.RecordSetProperties{TTL: new(int64(60)), TxtRecords: []*armdns.TxtRecord{{Value: []*string{new("theirs")}}}},
+	}, nil))
+	err := w.change("web.example.com", recordSet(lbendpoint.CNAME, "lb.example.net"))
+	wantError(t, err, expose.ErrNotOwned, "remove the other records")
+	if errors.Is(err, expose.ErrTransient) {
+		t.Errorf("%v is transient; no retry can end it", err)
 	}
 }
 

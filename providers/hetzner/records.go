@@ -63,9 +63,14 @@ func (r *records) candidates(name string) (zones []string) {
 	return zones
 }
 
+// addressTypes are the types that lbkit reads and writes.
+func addressTypes() []hcloud.ZoneRRSetType {
+	return []hcloud.ZoneRRSetType{hcloud.ZoneRRSetTypeA, hcloud.ZoneRRSetTypeAAAA, hcloud.ZoneRRSetTypeCNAME}
+}
+
 func (r *records) list(ctx context.Context, zone string, opts hcloud.ZoneRRSetListOpts) ([]*hcloud.ZoneRRSet, error) {
 	opts.PerPage = setsInPage
-	opts.Type = []hcloud.ZoneRRSetType{hcloud.ZoneRRSetTypeA, hcloud.ZoneRRSetTypeAAAA, hcloud.ZoneRRSetTypeCNAME}
+	opts.Type = addressTypes()
 	return get(ctx, r.api, "read zone "+zone, func() ([]*hcloud.ZoneRRSet, error) {
 		return r.Zone.AllRRSetsWithOpts(ctx, &hcloud.Zone{Name: zone}, opts)
 	})
@@ -157,6 +162,9 @@ func (r *records) ChangeName(ctx context.Context, c expose.NameChange) error {
 		} else {
 			err = r.create(ctx, c.Name, c.Mark, set)
 		}
+		if set.Type == lbendpoint.CNAME && hcloud.IsError(err, hcloud.ErrorCodeUniquenessError) {
+			return r.explainClash(ctx, c.Name, hcloud.StabilizeError(err))
+		}
 		if hcloud.IsError(err, hcloud.ErrorCodeUniquenessError, hcloud.ErrorCodeNotFound) {
 			return changed(c.Name.Name, hcloud.StabilizeError(err))
 		}
@@ -165,6 +173,24 @@ func (r *records) ChangeName(ctx context.Context, c expose.NameChange) error {
 		}
 	}
 	return nil
+}
+
+// explainClash tells a lost race from a CNAME that can never be made, because its
+// name has records of a type that lbkit does not read.
+func (r *records) explainClash(ctx context.Context, name expose.Name, refusal error) error {
+	sets, err := get(ctx, r.api, "read zone "+name.Zone, func() ([]*hcloud.ZoneRRSet, error) {
+		return r.Zone.AllRRSetsWithOpts(ctx, &hcloud.Zone{Name: name.Zone}, hcloud.ZoneRRSetListOpts{Name: relative(name.Name, name.Zone)})
+	})
+	if err != nil {
+		return err
+	}
+	for _, set := range sets {
+		if !slices.Contains(addressTypes(), set.Type) {
+			return fmt.Errorf("hetzner: a CNAME cannot share the name %s with %s records %w; remove those, or choose another name: %w",
+				name.Name, set.Type, expose.ErrNotOwned, refusal)
+		}
+	}
+	return changed(name.Name, refusal)
 }
 
 func writable(name expose.Name, sets []expose.RecordSet) error {

@@ -49,6 +49,14 @@ func TestATooShortTTLWritesNothing(t *testing.T) {
 	}
 }
 
+func TestACNAMEBesideAnotherRecordIsNotRetried(t *testing.T) {
+	w := plainWorld(t)
+	created, resp, err := w.SDK.Zone.CreateRRSet(w.ctx, &hcloud.Zone{Name: "example.com"},
+		hcloud.ZoneRRSetCreateOpts{Name: "www", Type: hcloud.ZoneRRSetTypeTXT, Records: []hcloud.ZoneRRSetRecord{{Value: `"theirs"`}}})
+	w.await(created.Action, resp, err)
+	w.fails(w.point(w.name("www.example.com"), "lb.example.net", 300), expose.ErrNotOwned, "TXT records")
+}
+
 func TestARelativeCNAMEIsReadAsAbsolute(t *testing.T) {
 	w := plainWorld(t)
 	created, resp, err := w.SDK.Zone.CreateRRSet(w.ctx, &hcloud.Zone{Name: "example.com"},

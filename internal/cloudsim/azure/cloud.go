@@ -219,15 +219,20 @@ func (r reply) write(w http.ResponseWriter) {
 type refusal struct {
 	status        int
 	code, message string
+	// detail is the finer code that Azure DNS gives, outside any envelope.
+	detail string
 }
 
 func refuse(status int, code, format string, args ...any) *refusal {
-	return &refusal{status, code, fmt.Sprintf(format, args...)}
+	return &refusal{status: status, code: code, message: fmt.Sprintf(format, args...)}
 }
 
 func (r *refusal) Error() string { return r.code + ": " + r.message }
 
 func (r *refusal) reply() reply {
+	if r.detail != "" {
+		return answer(r.status, object{"code": r.code, "message": r.message, "details": []object{{"code": r.detail, "message": r.message}}})
+	}
 	return answer(r.status, object{"error": object{"code": r.code, "message": r.message}})
 }
 

@@ -185,7 +185,9 @@ func (c *Cloud) checkSet(name, kind string, set *recordSet) *refusal {
 func (z *zone) checkNeighbours(name, kind string) *refusal {
 	for _, other := range z.sets {
 		if other.Name == name && other.kind != kind && (kind == "CNAME" || other.kind == "CNAME") {
-			return refuse(http.StatusConflict, "Conflict", "A CNAME record cannot share the name '%s' with another type.", name)
+			refused := refuse(http.StatusConflict, "Conflict", "A CNAME record cannot share the name '%s' with another type.", name)
+			refused.detail = "CannotCreateRecordDueToCNameNamingRestriction"
+			return refused
 		}
 	}
 	return nil
