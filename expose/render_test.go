@@ -52,6 +52,16 @@ func TestRenderNeedsWhatWasPrepared(t *testing.T) {
 	wantError(t, err, expose.ErrInvalid, "Prepare")
 }
 
+func TestAppProtocolReachesTheService(t *testing.T) {
+	w := newWorld(t, exposetest.Options{})
+	spec := plainSpec()
+	spec.Ports = []expose.Port{{Port: 80, AppProtocol: "https"}}
+	got := must(w.client.Render(w.ctx, spec, expose.Prepared{})).Service.Spec.Ports[0]
+	if got.AppProtocol == nil || *got.AppProtocol != "https" {
+		t.Errorf("the port is %v; want appProtocol https", &got)
+	}
+}
+
 func TestMutateAddsAndTakesBack(t *testing.T) {
 	w := newWorld(t, exposetest.Options{})
 	small, large := plainSpec(), plainSpec()
