@@ -73,6 +73,7 @@ spec:
                       name: {type: string}
                       port: &port {type: integer, minimum: 1, maximum: 65535}
                       protocol: {type: string, enum: [TCP, UDP, SCTP]}
+                      appProtocol: {type: string}
                       targetPort: {x-kubernetes-int-or-string: true, minimum: 1, maximum: 65535}
                       tls:
                         type: object
