@@ -14,6 +14,7 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/lbkit/lbkit/expose"
+	"github.com/lbkit/lbkit/internal/retryafter"
 )
 
 // fail wraps an error of the SDK with what was being done and its kind.
@@ -101,11 +102,5 @@ func retryAfter(err error) time.Duration {
 	if ms, err := strconv.ParseUint(header.Get("X-Amz-Retry-After"), 10, 32); err == nil {
 		return time.Duration(ms) * time.Millisecond
 	}
-	if s, err := strconv.ParseUint(header.Get("Retry-After"), 10, 32); err == nil {
-		return time.Duration(s) * time.Second
-	}
-	if at, err := http.ParseTime(header.Get("Retry-After")); err == nil {
-		return max(time.Until(at), 0)
-	}
-	return 0
+	return retryafter.From(header)
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 
 	"github.com/lbkit/lbkit/expose"
+	"github.com/lbkit/lbkit/internal/retryafter"
 )
 
 const (
@@ -150,14 +151,7 @@ func retryAfter(r *http.Response) time.Duration {
 	if ms, err := strconv.Atoi(cmp.Or(r.Header.Get("Retry-After-Ms"), r.Header.Get("x-ms-retry-after-ms"))); err == nil {
 		return time.Duration(ms) * time.Millisecond
 	}
-	text := r.Header.Get("Retry-After")
-	if seconds, err := strconv.Atoi(text); err == nil {
-		return time.Duration(seconds) * time.Second
-	}
-	if at, err := http.ParseTime(text); err == nil {
-		return time.Until(at)
-	}
-	return 0
+	return retryafter.From(r.Header)
 }
 
 func connectionLost(err error) bool {

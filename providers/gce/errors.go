@@ -10,7 +10,6 @@ import (
 	"net"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -19,6 +18,7 @@ import (
 	"google.golang.org/api/googleapi"
 
 	"github.com/lbkit/lbkit/expose"
+	"github.com/lbkit/lbkit/internal/retryafter"
 )
 
 const (
@@ -157,14 +157,7 @@ func retryAfter(err error) time.Duration {
 	if !ok {
 		return 0
 	}
-	value := api.Header.Get("Retry-After")
-	if seconds, err := strconv.ParseInt(value, 10, 32); err == nil {
-		return time.Duration(seconds) * time.Second
-	}
-	if at, err := http.ParseTime(value); err == nil {
-		return time.Until(at)
-	}
-	return 0
+	return retryafter.From(api.Header)
 }
 
 // lostRace reports a refusal as the sign that something changed since it was

@@ -15,6 +15,7 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
 	"github.com/lbkit/lbkit/expose"
+	"github.com/lbkit/lbkit/internal/retryafter"
 )
 
 // codeOf returns the API's code for a failed request or a failed action.
@@ -71,12 +72,7 @@ func retryAfter(err error) time.Duration {
 	if !ok || e.Response() == nil {
 		return 0
 	}
-	value := e.Response().Header.Get("Retry-After")
-	if at, err := http.ParseTime(value); err == nil {
-		return max(time.Until(at), 0)
-	}
-	seconds, _ := strconv.ParseUint(value, 10, 31)
-	return time.Duration(seconds) * time.Second
+	return retryafter.From(e.Response().Header)
 }
 
 // translate makes err match the sentinel that fits, and adds the way out.
