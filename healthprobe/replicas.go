@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 )
 
 // readAlike reports whether readPod must give both pods the same ports and check,
@@ -19,7 +20,7 @@ func sameContainers(as, bs []corev1.Container) bool {
 	}
 	for i := range as {
 		a, b := &as[i], &bs[i]
-		if !slices.Equal(a.Ports, b.Ports) || !sameValue(a.RestartPolicy, b.RestartPolicy) || !sameProbe(a.ReadinessProbe, b.ReadinessProbe) {
+		if !slices.Equal(a.Ports, b.Ports) || !ptr.Equal(a.RestartPolicy, b.RestartPolicy) || !sameProbe(a.ReadinessProbe, b.ReadinessProbe) {
 			return false
 		}
 	}
@@ -32,7 +33,7 @@ func sameProbe(a, b *corev1.Probe) bool {
 	}
 	return a.PeriodSeconds == b.PeriodSeconds && a.TimeoutSeconds == b.TimeoutSeconds &&
 		a.SuccessThreshold == b.SuccessThreshold && a.FailureThreshold == b.FailureThreshold &&
-		(a.Exec == nil) == (b.Exec == nil) && sameGet(a.HTTPGet, b.HTTPGet) && sameValue(a.TCPSocket, b.TCPSocket) && sameGRPC(a.GRPC, b.GRPC)
+		(a.Exec == nil) == (b.Exec == nil) && sameGet(a.HTTPGet, b.HTTPGet) && ptr.Equal(a.TCPSocket, b.TCPSocket) && sameGRPC(a.GRPC, b.GRPC)
 }
 
 func sameGet(a, b *corev1.HTTPGetAction) bool {
@@ -46,7 +47,5 @@ func sameGRPC(a, b *corev1.GRPCAction) bool {
 	if a == nil || b == nil {
 		return a == b
 	}
-	return a.Port == b.Port && sameValue(a.Service, b.Service)
+	return a.Port == b.Port && ptr.Equal(a.Service, b.Service)
 }
-
-func sameValue[T comparable](a, b *T) bool { return a == b || a != nil && b != nil && *a == *b }

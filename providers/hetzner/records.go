@@ -69,8 +69,12 @@ func addressTypes() []hcloud.ZoneRRSetType {
 }
 
 func (r *records) list(ctx context.Context, zone string, opts hcloud.ZoneRRSetListOpts) ([]*hcloud.ZoneRRSet, error) {
-	opts.PerPage = setsInPage
 	opts.Type = addressTypes()
+	return r.listAnyType(ctx, zone, opts)
+}
+
+func (r *records) listAnyType(ctx context.Context, zone string, opts hcloud.ZoneRRSetListOpts) ([]*hcloud.ZoneRRSet, error) {
+	opts.PerPage = setsInPage
 	return get(ctx, r.api, "read zone "+zone, func() ([]*hcloud.ZoneRRSet, error) {
 		return r.Zone.AllRRSetsWithOpts(ctx, &hcloud.Zone{Name: zone}, opts)
 	})
@@ -178,9 +182,7 @@ func (r *records) ChangeName(ctx context.Context, c expose.NameChange) error {
 // explainClash tells a lost race from a CNAME that can never be made, because its
 // name has records of a type that lbkit does not read.
 func (r *records) explainClash(ctx context.Context, name expose.Name, refusal error) error {
-	sets, err := get(ctx, r.api, "read zone "+name.Zone, func() ([]*hcloud.ZoneRRSet, error) {
-		return r.Zone.AllRRSetsWithOpts(ctx, &hcloud.Zone{Name: name.Zone}, hcloud.ZoneRRSetListOpts{Name: relative(name.Name, name.Zone)})
-	})
+	sets, err := r.listAnyType(ctx, name.Zone, hcloud.ZoneRRSetListOpts{Name: relative(name.Name, name.Zone)})
 	if err != nil {
 		return err
 	}
