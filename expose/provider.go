@@ -138,7 +138,8 @@ type Balancers interface {
 // Balancer is a load balancer that lbkit made for a controller to adopt.
 type Balancer struct {
 	Resource `json:",inline"`
-	// Scope is the scope that it was made for, for life. It is empty if unknown.
+	// Scope is the one that it was requested with, for life. An adapter must keep
+	// it; it is empty only if someone has removed that record.
 	Scope Scope `json:"scope,omitempty"`
 	// Addrs are the addresses at which clients of its scope reach it.
 	Addrs []netip.Addr `json:"addrs,omitempty"`
