@@ -105,16 +105,6 @@ func checkFit(s snapshot, a Address, need AddressRequest) error {
 	return nil
 }
 
-// planDoubles releases those of our addresses that are not the chosen ones.
-func planDoubles(found []Address, in Input) (steps []step) {
-	for _, a := range marked(found, in.Mark()) {
-		if !slices.Contains(idsOf(in.Prepared.Addresses), a.ID) {
-			steps = append(steps, releaseStep(a))
-		}
-	}
-	return steps
-}
-
 func releaseStep(a Address) step {
 	return step{Change: Change{Action: ActionDelete, Kind: KindAddress, Name: fmt.Sprintf("%s (%s)", a.Name, a.Addr)}, release: &a}
 }

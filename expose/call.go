@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -33,135 +32,47 @@ func Expect(addrs ...netip.Addr) CallOption { return func(c *call) { c.expected 
 // at once and never after the call has returned.
 func OnProgress(report func(Progress)) CallOption { return func(c *call) { c.report = report } }
 
-// Progress is one step of a call. One field is set.
-type Progress struct {
-	// Change has just been written.
-	Change *Change
-	// Status has just been observed.
-	Status *Status
-	// Waiting says what the call is waiting for or about to retry.
-	Waiting string
-	// Note comes from [Client.Orphans], whose result has no place for it.
-	Note *Note
-}
-
-func (p Progress) String() string {
-	switch {
-	case p.Change != nil:
-		return p.Change.String()
-	case p.Status != nil:
-		return printable(p.Status.String())
-	case p.Note != nil:
-		return printable("note: " + p.Note.Message)
-	}
-	return printable("waiting: " + p.Waiting)
-}
-
-// call is the options and the record of one call of a Client.
+// call is one call of a Client: its options, its journal, and what one pass must know
+// of the earlier ones. What a pass reads is in its snapshot, and not here.
 type call struct {
 	*Client
-	allowed  Impact
-	release  bool
-	borrow   bool
-	yielding yielding
-	expected []netip.Addr
-	report   func(Progress)
-	takes    []taking
-
-	parent            string
-	template          *corev1.PodTemplateSpec
-	ignoresFinalizers bool
-	// passedOn is how many of the changes the hooks have been told of.
-	passedOn int
-
-	mu       sync.Mutex
-	changes  []Change
-	notes    []Note
-	reported string
-	tried    tried
-	// tidied says that the last pass has seen to the duplicates among what was tried.
-	tidied bool
-	// standing has the objects' digests from when this call's Spec was last in place, and
-	// those of the writes that it has sent since, any of which may have taken effect.
-	standing map[objectKey][]string
+	options
+	journal
 
 	// subject is the exposure that the call is about.
 	subject   Mark
+	tried     tried
+	standing  standing
 	spreading spreading
+	awaiting  awaiting
 	// stale says that the present plan rests on shared reads.
 	stale bool
-	// newestPod is when the last of the exposure's pods was made, by the server's clock.
-	newestPod time.Time
-	// awaited is what the call has been waiting for since awaitedSince.
-	awaited      string
-	awaitedSince time.Time
 }
 
-// tried is what a call has tried to create, in any of its passes. A lost reply or
-// a lost race may have left a duplicate that no inventory lists.
-type tried struct {
-	reserve, upload bool
-	uploaded        []Certificate
+// options is what the CallOptions have set.
+type options struct {
+	consents
+	release           bool
+	ignoresFinalizers bool
+	expected          []netip.Addr
+	parent            string
+	template          *corev1.PodTemplateSpec
 }
 
-func (c *call) remember(change func(*tried)) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	change(&c.tried)
+// consents are the options that planners see: what the call may change and take.
+type consents struct {
+	allowed  Impact
+	borrow   bool
+	yielding yielding
+	takes    []taking
 }
 
 func (c *Client) begin(opts []CallOption) *call {
-	call := &call{Client: c}
+	call := &call{Client: c, journal: journal{logger: c.opts.Logger}}
 	for _, opt := range opts {
 		opt(call)
 	}
 	return call
-}
-
-// wrote records a change that has been made.
-func (c *call) wrote(ctx context.Context, change Change) {
-	c.opts.Logger.InfoContext(ctx, "wrote", "action", change.Action, "kind", change.Kind, "name", change.Name, "impact", change.Impact)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.changes = append(c.changes, change)
-	if c.report != nil {
-		c.report(Progress{Change: &change})
-	}
-}
-
-func (c *call) hasWritten() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return len(c.changes) > 0
-}
-
-// tell reports a status or a wait, unless it repeats the last one.
-func (c *call) tell(p Progress) {
-	if c.report == nil {
-		return
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if text := p.String(); text != c.reported {
-		c.reported = text
-		c.report(p)
-	}
-}
-
-func (c *call) note(code NoteCode, format string, args ...any) {
-	c.addNotes(noteOf(code, format, args...))
-}
-
-func (c *call) addNotes(notes ...Note) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.notes = union(c.notes, notes)
-}
-
-// result adds the call's record to its last status.
-func (c *call) result(s Status) Status {
-	s.Changes, s.Notes = c.changes, union(c.notes, s.Notes)
-	return s
 }
 
 // sleep waits for d, or until ctx ends.

@@ -94,18 +94,18 @@ type family struct {
 	*call
 	key   types.NamespacedName
 	specs []Spec
-	// options are those of each exposure's own call.
-	options []CallOption
+	// inherited are the options of each exposure's own call.
+	inherited []CallOption
 	// wanted has an item for each of the Specs.
 	wanted, dropped []Exposure
 }
 
 func (c *Client) newFamily(parent types.NamespacedName, specs []Spec, opts []CallOption) (*family, error) {
 	f := &family{call: c.begin(opts), key: parent}
-	f.options = append(slices.Clone(opts), IgnoreFinalizers(), func(c *call) { c.parent = parent.Name })
+	f.inherited = append(slices.Clone(opts), IgnoreFinalizers(), func(c *call) { c.parent = parent.Name })
 	if report := f.report; report != nil {
 		var turn sync.Mutex
-		f.options = append(f.options, OnProgress(func(p Progress) { turn.Lock(); defer turn.Unlock(); report(p) }))
+		f.inherited = append(f.inherited, OnProgress(func(p Progress) { turn.Lock(); defer turn.Unlock(); report(p) }))
 	}
 	var wrong faults
 	wrong.syntax("its namespace", parent.Namespace, validation.IsDNS1123Label(parent.Namespace))
@@ -194,7 +194,7 @@ func (f *family) expose(ctx context.Context, spec Spec, e *Exposure) {
 	if e.settled() {
 		return
 	}
-	status, err := f.Reconcile(ctx, spec, f.options...)
+	status, err := f.Reconcile(ctx, spec, f.inherited...)
 	// Its name or address may still be with an exposure that is on its way out.
 	leaving := slices.ContainsFunc(f.dropped, func(d Exposure) bool { return !d.settled() && d.Err == nil })
 	if leaving && (errors.Is(err, ErrNotOwned) || errors.Is(err, ErrInUse)) {
@@ -219,7 +219,7 @@ func (f *family) remove(ctx context.Context, e *Exposure) {
 		e.update(Status{State: StatePending, Reason: ReasonAbsent, Message: note.Message, Notes: []Note{note}}, nil)
 		return
 	}
-	d := f.newDeletion(e.Key(), f.options)
+	d := f.newDeletion(e.Key(), f.inherited)
 	removal, err := d.hurry(ctx)
 	status := Status{Changes: removal.Changes, Notes: removal.Notes}.in(StatePending, ReasonDeleting, "%s", removal)
 	if status.RequeueAfter = removal.RequeueAfter; removal.Done {

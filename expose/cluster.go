@@ -135,24 +135,28 @@ func (c *call) events(ctx context.Context, obj Object) ([]corev1.Event, error) {
 // checks resolves the checks of a complete Spec from the cluster's pods or, if
 // there are none, its pod templates. Failing to read either is an error: missing
 // permissions must not downgrade a check.
-func (c *call) checks(ctx context.Context, spec Spec) ([]healthprobe.Result, error) {
+func (c *Client) checks(ctx context.Context, spec Spec) (checks []healthprobe.Result, pods []*corev1.Pod, err error) {
 	// A check that is given whole needs no pod.
 	needsPods := slices.ContainsFunc(spec.Ports, func(p Port) bool {
 		return p.Check == nil || p.Check.Port != 0 && p.TargetPort.IntVal == 0
 	})
-	if !needsPods || len(spec.Selector) == 0 {
-		return resolveChecks(spec, nil)
-	}
-	pods, err := c.pods(ctx, spec.Namespace, spec.Selector)
-	if err != nil {
-		return nil, err
-	}
-	for _, pod := range pods {
-		if pod.CreationTimestamp.After(c.newestPod) {
-			c.newestPod = pod.CreationTimestamp.Time
+	if needsPods && len(spec.Selector) > 0 {
+		if pods, err = c.pods(ctx, spec.Namespace, spec.Selector); err != nil {
+			return nil, nil, err
 		}
 	}
-	return resolveChecks(spec, pods)
+	checks, err = resolveChecks(spec, pods)
+	return checks, pods, err
+}
+
+// newest returns when the last of the pods was made.
+func newest(pods []*corev1.Pod) (last time.Time) {
+	for _, pod := range pods {
+		if pod.CreationTimestamp.After(last) {
+			last = pod.CreationTimestamp.Time
+		}
+	}
+	return last
 }
 
 // pods returns the running pods of a selector or, if there are none, the namespace's

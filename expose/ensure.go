@@ -60,7 +60,7 @@ func (c *call) reconcileAndWait(ctx context.Context, spec Spec) (Status, error) 
 	if err != nil || seen.status.State != StateAssigned {
 		return seen.status, err
 	}
-	if seen.object.GetAnnotations()[keyDigest] != s.front().GetAnnotations()[keyDigest] {
+	if digestOf(seen.object) != digestOf(s.front()) {
 		seen.status.hold(ReasonIncomplete, "another caller has changed %s", w.key)
 		return seen.status, nil
 	}

@@ -121,7 +121,6 @@ func (c *call) send(ctx context.Context, st step) (o outcome, err error) {
 // reserve returns all the addresses of the name. Another caller may have reserved
 // one too, and both then choose alike.
 func (c *call) reserve(ctx context.Context, request AddressRequest) ([]Address, error) {
-	c.remember(func(t *tried) { t.reserve = true })
 	made, err := c.provider.Addresses.ReserveAddress(ctx, request)
 	if err != nil {
 		return nil, err
@@ -138,9 +137,9 @@ func (c *call) reserve(ctx context.Context, request AddressRequest) ([]Address, 
 	return found, err
 }
 
-// upload is to certificates what reserve is to addresses.
+// upload is to certificates what reserve is to addresses. The one that it has made comes
+// last, and is returned even if the search for others fails.
 func (c *call) upload(ctx context.Context, request CertificateRequest) ([]Certificate, error) {
-	c.remember(func(t *tried) { t.upload = true })
 	create := c.provider.Certificates.UploadCertificate
 	if len(request.DNSNames) > 0 {
 		create = c.provider.Certificates.(CertificateIssuer).IssueCertificate
@@ -152,7 +151,6 @@ func (c *call) upload(ctx context.Context, request CertificateRequest) ([]Certif
 	if made.Mark != request.Mark {
 		return nil, notOwned("it", made.Mark, "delete that certificate")
 	}
-	c.remember(func(t *tried) { t.uploaded = append(t.uploaded, made) })
 	found, err := c.provider.Certificates.FindCertificates(ctx, Query{Name: request.Name})
 	return append(found, made), err
 }

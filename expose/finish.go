@@ -71,9 +71,7 @@ func (c *call) settle(ctx context.Context, p plan, s *Status) error {
 	if p, err = c.carryOut(ctx, p, roundRetired, roundInventory); err != nil {
 		return err
 	}
-	if c.tidied = true; c.tried.upload {
-		c.trace(func(t *trace) { t.untidy = tried{} })
-	}
+	c.tidied()
 	c.addNotes(awaitRetirement(p, s)...)
 	return nil
 }
@@ -94,31 +92,6 @@ func (c *call) awaitNames(ctx context.Context, names []Name, s *Status) (bool, e
 		s.hold(ReasonNamePending, "%s", what)
 	}
 	return what == "", nil
-}
-
-// clearDoubles sees to what a race or a lost reply has made twice. It runs only
-// once the chosen addresses are attached, when every caller agrees on them.
-func (c *call) clearDoubles(ctx context.Context, p plan) (plan, error) {
-	s := p.from
-	doubled := s.in.Spec.reserves() && slices.ContainsFunc(s.addresses, func(found []Address) bool { return len(found) > 1 })
-	if c.tried.reserve || doubled {
-		found, err := mapEach(p.in.Prepared.Addresses, func(a Address) ([]Address, error) { return c.findAddresses(ctx, Query{Name: a.Name}) })
-		if err == nil {
-			_, err = c.execute(ctx, planDoubles(slices.Concat(found...), p.in)...)
-		}
-		if err != nil {
-			return p, err
-		}
-	}
-	if !c.tried.upload {
-		return p, nil
-	}
-	s, err := c.addCertificates(ctx, s, Query{Mark: s.mark()})
-	if err != nil {
-		return p, err
-	}
-	s, c.tried.uploaded = s.withCertificates(c.tried.uploaded), nil
-	return c.planFrom(ctx, s)
 }
 
 // awaitObjects holds the status until cert-manager and the cloud have issued what

@@ -56,7 +56,8 @@ func (c *call) checksToRender(ctx context.Context, spec Spec) ([]healthprobe.Res
 	case spec.InstalledAs != "":
 		return resolveChecks(spec, nil)
 	}
-	return c.checks(ctx, spec)
+	checks, _, err := c.checks(ctx, spec)
+	return checks, err
 }
 
 // renderInstalled is Render for a live installation, whose values are typically only

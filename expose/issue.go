@@ -179,7 +179,7 @@ func (p plan) needIssued() error {
 // awaitIssuance ends a pass whose certificate is not issued. No load balancer takes
 // such a one, so a live exposure stays as it is, with its old certificate and names.
 func (c *call) awaitIssuance(ctx context.Context, p plan) (Status, error) {
-	c.standing = standing(p) // A Spec that is applied during the wait is the newer one.
+	c.standing = standingOf(p.from) // A Spec that is applied during the wait is the newer one.
 	steps, err := planListing(p)
 	if err == nil {
 		_, err = c.execute(ctx, steps...)

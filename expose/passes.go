@@ -41,9 +41,7 @@ func (c *call) passed(ctx context.Context, pass Pass, service string, uid types.
 		return
 	}
 	pass.Duration, c.subject = c.opts.Clock.Since(start), Mark{c.opts.Owner, pass.Namespace, pass.Name}
-	c.mu.Lock()
-	pass.Status.Changes, c.passedOn = c.changes[c.passedOn:len(c.changes):len(c.changes)], len(c.changes)
-	c.mu.Unlock()
+	pass.Status.Changes = c.newChanges()
 	var refused bool
 	c.trace(func(t *trace) {
 		if state := pass.state(); state != "" {

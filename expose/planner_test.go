@@ -279,7 +279,7 @@ func TestPlanObjects(t *testing.T) {
 
 func TestExecutorAsksConsentForWhatItRuns(t *testing.T) {
 	// The client has no cluster and no provider, so a write would panic.
-	_, err := (&Client{}).begin(nil).execute(t.Context(), removeStep(frontKey(KindIngress, "shop", "route"), &networkingv1.Ingress{}, Disruptive))
+	_, err := (&Client{common: &common{}}).begin(nil).execute(t.Context(), removeStep(frontKey(KindIngress, "shop", "route"), &networkingv1.Ingress{}, Disruptive))
 	if !errors.Is(err, ErrNeedsConsent) {
 		t.Errorf("execute = %v; want %v", err, ErrNeedsConsent)
 	}

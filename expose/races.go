@@ -9,22 +9,47 @@ import (
 // The cluster and the cloud share no transaction. This file is how a call that has
 // been overtaken, by a newer Spec or by a deletion, notices and stands back.
 
-// standing returns the digest of each of the plan's objects that exists.
-func standing(p plan) map[objectKey][]string {
-	digests := map[objectKey][]string{}
-	for key, obj := range p.from.live {
-		if obj != nil && obj.GetAnnotations()[keyDigest] != "" {
-			digests[key] = []string{obj.GetAnnotations()[keyDigest]}
+// standing has the digests by which a call knows its own Spec on each object: the one
+// that was last seen in place, and those of writes whose outcome is unknown. It is nil
+// until the Spec has been in place.
+type standing map[objectKey][]string
+
+func digestOf(obj Object) string {
+	if obj == nil {
+		return ""
+	}
+	return obj.GetAnnotations()[keyDigest]
+}
+
+func standingOf(s snapshot) standing {
+	own := standing{}
+	for key, obj := range s.live {
+		if digest := digestOf(obj); digest != "" {
+			own[key] = []string{digest}
 		}
 	}
-	return digests
+	return own
+}
+
+// sending adds a write that may take effect though its reply is lost.
+func (own standing) sending(st step) {
+	if st.apply != nil && own[st.apply.key] != nil {
+		own[st.apply.key] = append(own[st.apply.key], digestOf(st.apply.config))
+	}
+}
+
+// sent leaves only what a write is known to have stored.
+func (own standing) sent(st step, o outcome) {
+	if st.apply != nil && own != nil {
+		own[st.apply.key] = []string{digestOf(o.object)}
+	}
 }
 
 // checkOvertaken refuses a plan that would undo what another caller wrote after this
-// call's own Spec was in place, with the given digests.
-func checkOvertaken(p plan, own map[objectKey][]string) error {
-	for key, digest := range standing(p) {
-		if own[key] == nil || containsAll(own[key], digest) {
+// call's own Spec was in place.
+func checkOvertaken(p plan, own standing) error {
+	for key, obj := range p.from.live {
+		if digest := digestOf(obj); digest == "" || own[key] == nil || slices.Contains(own[key], digest) {
 			continue
 		}
 		edits := slices.ContainsFunc(changesOf(p.steps[:roundInventory]...), func(c Change) bool { return len(c.Edits) > 0 || c.Action != ActionUpdate })

@@ -38,16 +38,17 @@ func (c *call) read(ctx context.Context, spec Spec, cached bool) (snapshot, erro
 	}
 	s.in.Front = s.front()
 	var checks []healthprobe.Result
+	var pods []*corev1.Pod
 	var cloud snapshot
 	err = together(
-		func() (err error) { checks, err = c.checks(ctx, s.in.Spec); return err },
+		func() (err error) { checks, pods, err = c.checks(ctx, s.in.Spec); return err },
 		func() (err error) { cloud, err = c.readCloud(ctx, s); return err },
 	)
 	if err != nil {
 		return s, err
 	}
 	s = cloud
-	s.in.Checks = slices.Clone(checks)
+	s.in.Checks, s.newestPod = slices.Clone(checks), newest(pods)
 	keepLiveChecks(s.in, s.inv.Checks)
 	s.checksForAll = checksForAll(s.in.Checks, checks, s.target.Limits(s.in.forTarget().Spec))
 	if s.drift().usurped() {
@@ -70,9 +71,9 @@ func (c *call) blank(spec Spec, withPods bool) (snapshot, error) {
 	spec, err := spec.normalised(withPods)
 	_, labels := c.provider.Addresses.(Labeler)
 	return snapshot{
-		in: Input{Spec: spec, Owner: c.opts.Owner}, target: c.provider.Target, takes: c.takes,
+		in: Input{Spec: spec, Owner: c.opts.Owner}, target: c.provider.Target, consents: c.consents,
 		labels: labels, inspects: c.provider.Inspector != nil, now: c.opts.Clock.Now(),
-		parent: c.parent, allowed: c.allowed, borrow: c.borrow, yielding: c.yielding, privateOnly: c.opts.PrivateZonesOnly,
+		parent: c.parent, privateOnly: c.opts.PrivateZonesOnly,
 	}, err
 }
 

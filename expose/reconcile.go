@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/lbkit/lbkit/internal/kube"
 	"github.com/lbkit/lbkit/internal/pace"
@@ -85,28 +84,8 @@ func (c *call) reconcile(ctx context.Context, spec Spec) (p plan, status Status,
 		err = failure
 	}
 	status.Ready = status.Ready && err == nil
-	if c.tried.upload && !c.tidied {
-		c.trace(func(t *trace) {
-			t.untidy = tried{upload: true, uploaded: slices.Concat(t.untidy.uploaded, c.tried.uploaded)}
-		})
-	}
+	c.bequeathUploads()
 	return p, status, err
-}
-
-// inheritUploads takes over the duty of looking for duplicates from earlier calls, and
-// reports whether there is one.
-func (c *call) inheritUploads() (inherits bool) {
-	c.tidied = false
-	c.trace(func(t *trace) {
-		inherits, c.tried.upload = t.untidy.upload, c.tried.upload || t.untidy.upload
-		for _, cert := range t.untidy.uploaded {
-			if !slices.Contains(idsOf(c.tried.uploaded), cert.ID) {
-				c.tried.uploaded = append(c.tried.uploaded, cert)
-			}
-		}
-		t.untidy = tried{}
-	})
-	return inherits
 }
 
 // plan reads an exposure and plans it. It writes nothing.
@@ -192,7 +171,7 @@ func (c *call) realise(ctx context.Context, p plan) (_ plan, _ Status, err error
 	if err = cmp.Or(err, p.rewritten); err != nil {
 		return p, Status{}, err
 	}
-	c.standing = standing(p)
+	c.standing = standingOf(p.from)
 	status, err := c.finish(ctx, p)
 	return p, status, err
 }
@@ -236,18 +215,19 @@ func (c *call) carryOut(ctx context.Context, p plan, rounds ...round) (plan, err
 // advance executes steps, and returns the snapshot as they leave it.
 func (c *call) advance(ctx context.Context, s snapshot, steps []step) (snapshot, error) {
 	for _, st := range steps {
-		if st.apply != nil && c.standing[st.apply.key] != nil {
-			c.standing[st.apply.key] = append(c.standing[st.apply.key], st.apply.config.GetAnnotations()[keyDigest])
-		}
+		c.standing.sending(st)
+		c.tried.sending(st)
 	}
 	outcomes, err := c.execute(ctx, steps...)
+	for _, o := range outcomes { // Some may have succeeded though others failed.
+		c.tried.sent(o)
+	}
 	if err != nil {
 		return s, err
 	}
 	for i, st := range steps {
-		if s = s.after(st, outcomes[i]); st.apply != nil && c.standing != nil {
-			c.standing[st.apply.key] = []string{outcomes[i].object.GetAnnotations()[keyDigest]}
-		}
+		s = s.after(st, outcomes[i])
+		c.standing.sent(st, outcomes[i])
 	}
 	return s, nil
 }

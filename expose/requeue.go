@@ -38,8 +38,8 @@ func (c *call) comeBack(ctx context.Context, p plan, s Status, err error) (Statu
 		c.tell(Progress{Status: &s})
 	case err == nil:
 		since := lastProgress(slices.Collect(maps.Values(p.from.live))...)
-		if s.State == StateAssigned && c.newestPod.After(since) { // Checks and gates wait for pods.
-			since = c.newestPod
+		if s.State == StateAssigned && p.from.newestPod.After(since) { // Checks and gates wait for pods.
+			since = p.from.newestPod
 		}
 		s.RequeueAfter = c.requeue(ctx, s.RequeueAfter, since)
 	}
@@ -150,14 +150,20 @@ func lastProgress(objects ...Object) (last time.Time) {
 	return last
 }
 
+// awaiting is what a call that stays has been waiting for, and since when.
+type awaiting struct {
+	what  string
+	since time.Time
+}
+
 // slowed returns the pause of a call that stays and waits: the least one, or an
 // eighth of the time that it has waited for the same thing. It leaves room for
 // another look before the deadline.
 func (c *call) slowed(ctx context.Context, what string, least time.Duration) time.Duration {
-	if what != c.awaited || c.awaitedSince.IsZero() {
-		c.awaited, c.awaitedSince = what, c.opts.Clock.Now()
+	if what != c.awaiting.what || c.awaiting.since.IsZero() {
+		c.awaiting = awaiting{what, c.opts.Clock.Now()}
 	}
-	pause := min(c.opts.Clock.Since(c.awaitedSince)/8, slowestPolls*c.opts.PollInterval)
+	pause := min(c.opts.Clock.Since(c.awaiting.since)/8, slowestPolls*c.opts.PollInterval)
 	if deadline, ok := ctx.Deadline(); ok {
 		pause = min(pause, time.Until(deadline)/2)
 	}

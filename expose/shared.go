@@ -78,11 +78,7 @@ func (c *call) listNames(ctx context.Context) (map[NameQuery][]Name, error) {
 	all, err := c.provider.Records.FindNames(ctx, NameQuery{Mark: Mark{Owner: c.opts.Owner}})
 	answers := map[NameQuery][]Name{}
 	for _, name := range all {
-		var marks []Mark
-		for _, set := range name.Sets {
-			marks = union(marks, []Mark{set.Mark})
-		}
-		for _, mark := range marks {
+		for _, mark := range name.marks() {
 			for _, key := range withMark(nameQueries([]string{name.Name}, Public, Internal), mark) {
 				if _, twice := answers[key]; twice {
 					answers[key] = nil

@@ -28,10 +28,11 @@ type snapshot struct {
 	// cached says that the objects may come from a cache that lags.
 	cached bool
 	now    time.Time
-	// allowed, borrow and privateOnly are the caller's options.
-	allowed             Impact
-	borrow, privateOnly bool
-	yielding            yielding
+	consents
+	// privateOnly is Options.PrivateZonesOnly.
+	privateOnly bool
+	// newestPod is when the last of the exposure's pods was made, by the server's clock.
+	newestPod time.Time
 	// checksForAll, if set, are better than the Input's while the pods disagree.
 	checksForAll []healthprobe.Result
 
@@ -67,8 +68,6 @@ type snapshot struct {
 	public []string
 	// named is what the Spec's own annotations newly refer to.
 	named []loan
-	// takes is the caller's consent to taking names from others.
-	takes []taking
 	// validation has the names by which a managed certificate is validated.
 	validation []Name
 	// consulted has what the target asked to see, or is nil if it was not asked.
