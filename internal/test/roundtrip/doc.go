@@ -1,2 +1,3 @@
-// Package roundtrip tests, on every target, that Import is the inverse of Render.
+// Package roundtrip tests every target with generated Specs: Import is the inverse of
+// Render, and what can be rendered can be prepared.
 package roundtrip

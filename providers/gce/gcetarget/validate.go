@@ -140,6 +140,9 @@ func (b base) validateProxy(spec expose.Spec, traits expose.Traits) (expose.Need
 func (t ingress) Validate(in expose.Input) (expose.Needs, error) {
 	spec := in.Spec
 	needs, err := t.validateProxy(spec, t.Traits())
+	if len(spec.Ports) == 0 { // Prepare may not know them, and a draft would have nothing to serve.
+		return needs, err
+	}
 	for _, p := range spec.Ports {
 		err = cmp.Or(err, validateIngressPort(spec, p))
 	}
