@@ -126,9 +126,24 @@ func readBack(target Target, svc *corev1.Service, others []*unstructured.Unstruc
 		spec.Annotations = nil
 	}
 	if err == nil && len(inv.Addresses) > 0 {
-		spec.StaticIP = &StaticIP{Reserve: strings.TrimSuffix(inv.Addresses[0], "-ipv6")}
+		spec.StaticIP = &StaticIP{Reserve: reservedAs(target, spec, svc, inv.Addresses[0])}
 	}
 	return spec, err
+}
+
+// reservedAs returns the Reserve from which the target has derived the name of a
+// Service's first address. What it appends shows when it is asked to reserve that name.
+func reservedAs(target Target, spec Spec, svc *corev1.Service, address string) string {
+	spec.StaticIP = &StaticIP{Reserve: address}
+	in, err := Resolve(spec, svc, nil)
+	var needs Needs
+	if in.Live = svc; err == nil {
+		needs, err = validate(target, in)
+	}
+	if err != nil || len(needs.Addresses) == 0 {
+		return address // Import then meets the same refusal, and returns it.
+	}
+	return strings.TrimSuffix(address, strings.TrimPrefix(needs.Addresses[0].Name, address))
 }
 
 // outline returns what a Service says in the same way on every cloud.

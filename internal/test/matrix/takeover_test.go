@@ -1,6 +1,7 @@
 package matrix
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -104,5 +105,34 @@ func TestReplacingAHandWrittenCheckIsNoted(t *testing.T) {
 	plan, err := w.client.Plan(w.ctx, expose.Spec{Namespace: "shop", Name: "web", Adopt: true, Scope: expose.Public})
 	if err != nil || !strings.Contains(plan.String(), "/name, gives way to") {
 		t.Errorf("the plan is\n%s\n%v; want a note on the check", plan, err)
+	}
+}
+
+// A target derives the addresses' names from the reserved one, and Import must undo just that.
+func TestImportKeepsTheReservedName(t *testing.T) {
+	v4, v6 := corev1.IPv4Protocol, corev1.IPv6Protocol
+	for _, tt := range []struct {
+		target, reserve string
+		families        []corev1.IPFamily
+	}{
+		{"aws-nlb-ip", "shop-ipv6", nil},
+		{"azure", "shop-ipv6", nil},
+		{"azure", "shop", []corev1.IPFamily{v6, v4}},
+		{"azure", "shop-ipv6", []corev1.IPFamily{v6, v4}},
+		{"gce-l4", "shop-ipv6", nil},
+		{"gce-ingress", "shop", []corev1.IPFamily{v6}},
+		{"gce-ingress", "shop-ipv6", []corev1.IPFamily{v6}},
+		{"gce-gateway", "shop-ipv6", nil},
+		{"hetzner", "shop-ipv6", []corev1.IPFamily{v4, v6}},
+	} {
+		t.Run(fmt.Sprint(tt), func(t *testing.T) {
+			t.Parallel()
+			w, spec := start(t, tt.target), plainSpec()
+			spec.IPFamilies, spec.StaticIP = tt.families, &expose.StaticIP{Reserve: tt.reserve}
+			w.ensure(spec)
+			if got := w.imported().StaticIP; got == nil || got.Reserve != tt.reserve {
+				t.Errorf("imported %+v; want the reserved name %s", got, tt.reserve)
+			}
+		})
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/lbkit/lbkit/expose"
 	"github.com/lbkit/lbkit/internal/refusal"
+	"github.com/lbkit/lbkit/internal/targetkit"
 	"github.com/lbkit/lbkit/providers/hetzner/internal/shared"
 )
 
@@ -35,10 +36,11 @@ func (t target) Validate(in expose.Input) (expose.Needs, error) {
 		needs.Balancer = balancerName(in.Mark())
 	}
 	if ip := in.Spec.StaticIP; ip != nil {
-		needs.Addresses = []expose.AddressRequest{{Family: corev1.IPv4Protocol, Name: ip.Reserve}}
+		families := []corev1.IPFamily{corev1.IPv4Protocol}
 		if wantsIPv6(in.Spec) {
-			needs.Addresses = append(needs.Addresses, expose.AddressRequest{Family: corev1.IPv6Protocol, Name: ip.Reserve + "-ipv6"})
+			families = append(families, corev1.IPv6Protocol)
 		}
+		needs.Addresses = targetkit.Addresses(ip.Reserve, families)
 	}
 	return needs, nil
 }
