@@ -66,18 +66,16 @@ func unheld(obj Object, w objectWrite) []fielddiff.Change {
 	return fielddiff.Unheld(fields, w.config.Object)
 }
 
-// standingRewrites returns the fields that were changed within our last write, and
-// whether nothing else differs. A later change by anyone would have taken the field
-// from our manager; admission comes after that bookkeeping.
-func standingRewrites(w objectWrite, mark Mark) (rewrites []fielddiff.Change, only bool) {
-	if w.live == nil || w.live.GetAnnotations()[keyDigest] != w.config.GetAnnotations()[keyDigest] {
-		return nil, false
+// standingRewrites returns those of the unheld fields that were changed within our last
+// write. A later change by anyone would have taken the field from our manager;
+// admission comes after that bookkeeping.
+func standingRewrites(w objectWrite, unheld []fielddiff.Change, mark Mark) []fielddiff.Change {
+	if digestOf(w.live) != digestOf(w.config) {
+		return nil
 	}
-	all := unheld(w.live, w)
-	rewrites = slices.DeleteFunc(slices.Clone(all), func(c fielddiff.Change) bool {
+	return slices.DeleteFunc(slices.Clone(unheld), func(c fielddiff.Change) bool {
 		return !fielddiff.Owns(w.live.GetManagedFields(), mark.manager(), c.Path)
 	})
-	return rewrites, len(rewrites) > 0 && len(rewrites) == len(all)
 }
 
 // judgeRewrites refuses a rewritten field, unless it leaves traffic as asked.

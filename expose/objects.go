@@ -50,34 +50,34 @@ func planObjects(p plan) (o objectPlan, _ error) {
 		if key == s.frontKey() {
 			w.takes = p.rendered.takes
 		}
-		rewrites, only := standingRewrites(w, s.mark())
-		notes, err := judgeRewrites(p, key, rewrites)
-		if o.notes, o.rewritten = append(o.notes, notes...), cmp.Or(o.rewritten, err); only && err == nil {
-			continue
+		if live != nil {
+			differing := unheld(live, w) // The digest differs if anything was dropped.
+			rewrites := standingRewrites(w, differing, s.mark())
+			notes, err := judgeRewrites(p, key, rewrites)
+			o.notes, o.rewritten = append(o.notes, notes...), cmp.Or(o.rewritten, err)
+			// A restore is undone at once, while the Spec still tells which fields were ours.
+			if len(differing) == len(rewrites) && err == nil && (len(rewrites) > 0 || restorer(live, s.mark()) == "") {
+				continue
+			}
 		}
 		switch st, err := planApply(p, w); {
 		case err != nil:
 			return o, err
-		case st == nil:
 		case isLate(key):
-			o.late = append(o.late, *st)
+			o.late = append(o.late, st)
 		default:
-			o.early = append(o.early, *st)
+			o.early = append(o.early, st)
 			if live != nil && live.GetAnnotations()[keyInventory] != config.GetAnnotations()[keyInventory] {
-				o.inventory = append(o.inventory, *st)
+				o.inventory = append(o.inventory, st)
 			}
 		}
 	}
 	return o, nil
 }
 
-// planApply returns the step that makes an object as it should be, or nil if it is.
-func planApply(p plan, w objectWrite) (*step, error) {
+// planApply returns the step that makes an object as it should be.
+func planApply(p plan, w objectWrite) (step, error) {
 	if mark := p.in.Mark(); w.live != nil {
-		// A restore is undone at once, while the Spec still tells which fields were ours.
-		if len(unheld(w.live, w)) == 0 && restorer(w.live, mark) == "" { // The digest differs if anything was dropped.
-			return nil, nil
-		}
 		var adopted *addition
 		if w.key == p.from.serviceKey() && p.in.Spec.Adopt {
 			adopted = cmp.Or(p.from.inv.Adopted, &addition{})
@@ -87,7 +87,7 @@ func planApply(p plan, w objectWrite) (*step, error) {
 	}
 	change, err := compare(p, w)
 	if err != nil {
-		return nil, err
+		return step{}, err
 	}
 	recordFields(w, p.in.Mark())
 	w.config.SetResourceVersion(createOnly)
@@ -96,7 +96,7 @@ func planApply(p plan, w objectWrite) (*step, error) {
 		w.config.SetResourceVersion(w.live.GetResourceVersion())
 		markLeaving(p, w, change.Edits)
 	}
-	return &step{Change: change, apply: &w}, nil
+	return step{Change: change, apply: &w}, nil
 }
 
 func markLeaving(p plan, w objectWrite, edits []Edit) {

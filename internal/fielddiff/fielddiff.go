@@ -48,7 +48,7 @@ func Unheld(live, config map[string]any) (changes []Change) {
 // A list item that comes or goes is one change.
 func Changes(live, config map[string]any, managed []metav1.ManagedFieldsEntry, manager string) []Change {
 	have, want := flatten(live), flatten(config)
-	ours, others := owners(managed, manager)
+	ours, others := ownedBy(managed, manager), heldBesides(managed, manager)
 	var changes []Change
 	for path, to := range want {
 		from, present := have[path]

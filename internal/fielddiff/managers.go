@@ -13,14 +13,12 @@ func Manager(owner string) string { return "lbkit/" + owner }
 
 // Owns reports whether manager has applied the field.
 func Owns(managed []metav1.ManagedFieldsEntry, manager, path string) bool {
-	ours, _ := owners(managed, manager)
-	return ours.owner(path) != ""
+	return ownedBy(managed, manager).owner(path) != ""
 }
 
 // Holder returns a manager other than the given one that has set the field, or "".
 func Holder(managed []metav1.ManagedFieldsEntry, manager, path string) string {
-	_, others := owners(managed, manager)
-	return others.owner(path)
+	return heldBesides(managed, manager).owner(path)
 }
 
 // Sets reports whether one entry of an object's managed fields has the field.
@@ -39,16 +37,26 @@ func AddedFinalizer(entry metav1.ManagedFieldsEntry) (added bool) {
 // ownership maps a path to a manager. A path that ends in "*" covers all below it.
 type ownership map[string]string
 
-func owners(managed []metav1.ManagedFieldsEntry, manager string) (ours, others ownership) {
-	ours, others = ownership{}, ownership{}
+// ownedBy returns the fields that manager has applied.
+func ownedBy(managed []metav1.ManagedFieldsEntry, manager string) ownership {
+	ours := ownership{}
 	for _, entry := range managed {
 		if applied(entry, manager) {
 			ours.add(entry)
-		} else {
+		}
+	}
+	return ours
+}
+
+// heldBesides returns the fields of all other entries.
+func heldBesides(managed []metav1.ManagedFieldsEntry, manager string) ownership {
+	others := ownership{}
+	for _, entry := range managed {
+		if !applied(entry, manager) {
 			others.add(entry)
 		}
 	}
-	return ours, others
+	return others
 }
 
 func applied(entry metav1.ManagedFieldsEntry, manager string) bool {

@@ -58,7 +58,7 @@ func fieldsOf(set *fieldpath.Set) *metav1.FieldsV1 {
 // Sole returns the paths of config that no other manager holds, in order. An item
 // of a list stands for its fields; see [Item].
 func Sole(config map[string]any, managed []metav1.ManagedFieldsEntry, manager string) []string {
-	_, others := owners(managed, manager)
+	others := heldBesides(managed, manager)
 	var paths []string
 	for path := range flatten(config) {
 		if item := Item(path); others.owner(path) == "" && (item == path || others.owner(item) != "") {
