@@ -52,7 +52,7 @@ func (r *records) ChangeName(ctx context.Context, c expose.NameChange) error {
 const earlierTargets = 16
 
 // replace gives the object other endpoints. It remembers the targets that it drops,
-// since DNS has them until external-dns syncs, however many changes follow.
+// since DNS has them until external-dns syncs, and several changes may come before that.
 func (o *object) replace(endpoints []endpoint) {
 	last := o.targets()
 	earlier := slices.DeleteFunc(strings.Split(o.Annotations[keyFormer], ","), func(t string) bool { return t == "" || slices.Contains(last, t) })
@@ -106,8 +106,15 @@ func (r *records) remove(ctx context.Context, z zone, o *object) error {
 			return err
 		}
 	}
+	// DNS can seem free of a record that is there: a resolver remembers an earlier absence,
+	// or the addresses of a hostname rotate.
+	read := o.Status.ObservedGeneration == o.Generation
+	if !read && o.Status.ObservedGeneration != 0 {
+		return fmt.Errorf("external-dns has not read the removal of name %s yet: %w; if it no longer runs, remove the record and DNSEndpoint %s/%s yourself",
+			name, expose.ErrTransient, o.Namespace, o.Name)
+	}
 	former := parseAll(strings.Split(o.Annotations[keyFormer], ","))
-	switch lingers, err := stillAnswers(ctx, z, name, former, o.Status.ObservedGeneration == o.Generation); {
+	switch lingers, err := stillAnswers(ctx, z, name, former, read); {
 	case err != nil:
 		return fmt.Errorf("see whether name %s is gone: %w: %w", name, expose.ErrTransient, err)
 	case lingers:

@@ -31,7 +31,6 @@ import (
 	"github.com/lbkit/lbkit/expose"
 	"github.com/lbkit/lbkit/internal/dnszone"
 	"github.com/lbkit/lbkit/internal/kube"
-	"github.com/lbkit/lbkit/internal/retry"
 	"github.com/lbkit/lbkit/lbendpoint"
 )
 
@@ -193,8 +192,7 @@ func failure(ctx context.Context, what string, err error) error {
 		kind = expose.ErrPermission
 	case apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
 		kind = expose.ErrInvalid
-	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), apierrors.IsTooManyRequests(err), apierrors.IsServerTimeout(err),
-		apierrors.IsTimeout(err), apierrors.IsInternalError(err), apierrors.IsServiceUnavailable(err), ctx.Err() == nil && retry.Lost(err):
+	case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), ctx.Err() == nil && kube.IsTransient(err):
 		kind = expose.ErrTransient
 	default:
 		return fmt.Errorf("%s: %w", what, err)

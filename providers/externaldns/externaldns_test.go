@@ -3,6 +3,7 @@ package externaldns_test
 import (
 	"context"
 	"errors"
+	"maps"
 	"math"
 	"net"
 	"net/netip"
@@ -292,5 +293,38 @@ func TestNewRefuses(t *testing.T) {
 		if _, err := externaldns.New(config); !errors.Is(err, expose.ErrInvalid) {
 			t.Errorf("%s: %v; want %q", name, err, expose.ErrInvalid)
 		}
+	}
+}
+
+// A resolver may remember that the name was absent, or get other addresses of a hostname
+// than it got for the name. Only external-dns can then tell that the record goes.
+func TestRemovalWaitsForExternalDNSWhereAnswersMislead(t *testing.T) {
+	one, other := []netip.Addr{netip.MustParseAddr("192.0.2.1")}, []netip.Addr{netip.MustParseAddr("192.0.2.2")}
+	for _, tt := range []struct {
+		name, target string
+		answers      map[string][]netip.Addr
+		read, waits  bool
+	}{
+		{"absence is cached", "192.0.2.1", nil, true, true},
+		{"addresses rotate", "lb.example.net", map[string][]netip.Addr{www: one, "lb.example.net": other}, true, true},
+		{"external-dns never saw it", "192.0.2.1", nil, false, false},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			w := start(t)
+			w.ok(w.records.ChangeName(t.Context(), pointAt(w.find(www, expose.Public), tt.target)))
+			if maps.Copy(w.dns.byName, tt.answers); tt.read {
+				w.read()
+			}
+			remove := func() error {
+				return w.records.ChangeName(t.Context(), expose.NameChange{Name: w.find(www, expose.Public), Mark: mark})
+			}
+			if err := remove(); errors.Is(err, expose.ErrTransient) != tt.waits {
+				t.Fatalf("before external-dns has read the removal: %v; want a wait = %t", err, tt.waits)
+			}
+			w.read()
+			if err := remove(); err != nil || len(w.all()) > 0 {
+				t.Errorf("afterwards: %v, leaving %v", err, w.all())
+			}
+		})
 	}
 }
