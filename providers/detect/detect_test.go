@@ -31,6 +31,8 @@ type cluster struct {
 	others    []runtime.Object
 	groups    []string
 	forbidden []string
+	// hidesGroups forbids discovery, which is open to all unless its role is removed.
+	hidesGroups bool
 }
 
 func (c cluster) start(t *testing.T) (*sandbox.Box, kubernetes.Interface) {
@@ -59,7 +61,16 @@ func (c cluster) start(t *testing.T) (*sandbox.Box, kubernetes.Interface) {
 	for _, resource := range c.forbidden {
 		box.Cluster.Forbid("list", resource)
 	}
-	return box, kubernetes.NewForConfigOrDie(box.Config)
+	config := rest.CopyConfig(box.Config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(r *http.Request) (*http.Response, error) {
+			if c.hidesGroups && r.URL.Path == "/apis" {
+				return &http.Response{StatusCode: http.StatusForbidden, Body: http.NoBody}, nil
+			}
+			return next.RoundTrip(r)
+		})
+	})
+	return box, kubernetes.NewForConfigOrDie(config)
 }
 
 func TestCluster(t *testing.T) {
@@ -92,6 +103,10 @@ func TestCluster(t *testing.T) {
 			want: "aws-legacy-nlb", possible: list("aws-nlb-ip")},
 		{name: "workloads are forbidden, and a class tells", cluster: cluster{nodes: aws, others: []runtime.Object{class}, forbidden: list("deployments")}, want: "aws-nlb-instance"},
 		{name: "workloads are forbidden, and an API tells", cluster: cluster{nodes: list(""), groups: list("metallb.io/v1beta1"), forbidden: list("deployments")}, want: "generic"},
+		{name: "workloads are forbidden, and no API tells", cluster: cluster{nodes: aws, forbidden: list("deployments")}, want: "aws-legacy-nlb", wrong: list("aws-nlb-ip")},
+		{name: "API groups are forbidden, and no workload tells", cluster: cluster{nodes: aws, hidesGroups: true}, want: "aws-legacy-nlb", wrong: list("aws-nlb-ip")},
+		{name: "workloads and API groups are forbidden", cluster: cluster{nodes: aws, forbidden: list("deployments"), hidesGroups: true},
+			undecided: "aws-nlb-instance or aws-legacy-nlb", possible: list("aws-nlb-ip", "aws-alb"), wrong: list("azure")},
 		{name: "Auto Mode with no node yet", cluster: cluster{groups: list("eks.amazonaws.com/v1")}, want: "aws-auto-mode"},
 		{name: "an EKS add-on that is not Auto Mode", cluster: cluster{nodes: aws, groups: list("eks.amazonaws.com/v1alpha1")}, want: "aws-legacy-nlb"},
 		{name: "Auto Mode beside the controller", cluster: cluster{nodes: aws, labels: map[string]string{"eks.amazonaws.com/compute-type": "auto"}, images: list(lbc)},

@@ -56,8 +56,10 @@ func (s *sighting) judgeAWS(r *Result) {
 		r.Targets = append(r.Targets, "aws-legacy-nlb", "aws-classic")
 		return
 	}
+	unseen := s.blind && !s.groupsRead // The controller may run, and nothing would show it.
+	r.offer(unseen, "aws-nlb-instance", "aws-nlb-ip", "aws-alb")
 	r.offer(true, "aws-legacy-nlb", "aws-classic")
-	if !s.has(awsControllerAPI) {
+	if !unseen && !s.has(awsControllerAPI) {
 		r.Evidence = append(r.Evidence, "the AWS Load Balancer Controller is not installed")
 		r.ruledOut = append(r.ruledOut, "aws-nlb-ip", "aws-nlb-instance", "aws-alb")
 	}

@@ -46,8 +46,8 @@ type sighting struct {
 	signs    []sign
 	evidence []string
 	nodes    int
-	// blind reports that the workloads could not be listed.
-	blind bool
+	// blind reports that the workloads could not be listed, and groupsRead that the API groups were.
+	blind, groupsRead bool
 }
 
 func (s *sighting) has(x sign) bool { return slices.Contains(s.signs, x) }
@@ -183,6 +183,7 @@ func (s *sighting) readGroups(ctx context.Context, kube kubernetes.Interface) er
 	if err != nil {
 		return err
 	}
+	s.groupsRead = true
 	for _, group := range list.Groups {
 		stable := slices.ContainsFunc(group.Versions, func(v metav1.GroupVersionForDiscovery) bool { return v.Version == "v1" })
 		switch {
