@@ -123,6 +123,6 @@ func Selective(spec expose.Spec, svc *corev1.Service, kind expose.Kind, name str
 	if name == svc.Name {
 		spec = expose.Spec{}
 	}
-	return spec, CannotKeep(svc, "%s %s has hosts, paths, backends or certificates that a Spec cannot list; "+
+	return spec, CannotKeep(svc, "%s %s has hosts, paths, backends, certificates or settings that a Spec cannot list; "+
 		"keep that object in your own manifests", kind, name)
 }

@@ -95,7 +95,9 @@ func ReadGateway(u *unstructured.Unstructured) (g Gateway, sections []string, pl
 			Listeners        []struct {
 				Name, Protocol, Hostname string
 				Port                     int32
+				AllowedRoutes            struct{ Namespaces struct{ From string } }
 				TLS                      struct {
+					Mode            string
 					CertificateRefs []struct{ Namespace, Name string }
 					Options         map[string]string
 				}
@@ -103,6 +105,10 @@ func ReadGateway(u *unstructured.Unstructured) (g Gateway, sections []string, pl
 		}
 	}
 	plain = Decode(u, &typed) == nil
+	fields, _ := u.Object["spec"].(Map)
+	for field := range fields {
+		plain = plain && slices.Contains([]string{"gatewayClassName", "addresses", "listeners"}, field)
+	}
 	g = Gateway{Name: u.GetName(), Class: typed.Spec.GatewayClassName, Annotations: u.GetAnnotations()}
 	for _, a := range typed.Spec.Addresses {
 		g.NamedAddresses, plain = append(g.NamedAddresses, a.Value), plain && a.Type == "NamedAddress"
@@ -112,7 +118,8 @@ func ReadGateway(u *unstructured.Unstructured) (g Gateway, sections []string, pl
 		for i, ref := range l.TLS.CertificateRefs {
 			listener.Secret, plain = ref.Name, plain && i == 0 && cmp.Or(ref.Namespace, u.GetNamespace()) == u.GetNamespace()
 		}
-		g.Listeners, sections, plain = append(g.Listeners, listener), append(sections, l.Name), plain && l.Hostname == ""
+		g.Listeners, sections = append(g.Listeners, listener), append(sections, l.Name)
+		plain = plain && l.Hostname == "" && cmp.Or(l.TLS.Mode, "Terminate") == "Terminate" && cmp.Or(l.AllowedRoutes.Namespaces.From, "Same") == "Same"
 	}
 	return g, sections, plain
 }
@@ -123,7 +130,7 @@ func ReadGateway(u *unstructured.Unstructured) (g Gateway, sections []string, pl
 func ReadHTTPRoute(u *unstructured.Unstructured) (r HTTPRoute, sections []string, plain bool) {
 	var typed struct {
 		Spec struct {
-			ParentRefs []struct{ Name, SectionName string }
+			ParentRefs []struct{ Namespace, Name, SectionName string }
 			Hostnames  []string
 			Rules      []struct {
 				Matches                             []map[string]struct{ Type, Value string }
@@ -143,6 +150,7 @@ func ReadHTTPRoute(u *unstructured.Unstructured) (r HTTPRoute, sections []string
 		if r.Gateway = cmp.Or(r.Gateway, parent.Name); parent.Name == r.Gateway && parent.SectionName != "" {
 			sections = append(sections, parent.SectionName)
 		}
+		plain = plain && parent.Name == r.Gateway && cmp.Or(parent.Namespace, u.GetNamespace()) == u.GetNamespace()
 	}
 	for _, rule := range typed.Spec.Rules {
 		tuned := len(rule.Filters)+len(rule.Timeouts)+len(rule.Retry)+len(rule.SessionPersistence) > 0

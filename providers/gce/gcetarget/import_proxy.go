@@ -230,7 +230,7 @@ func gatewayPorts(spec expose.Spec, front *unstructured.Unstructured, others []*
 				continue
 			}
 			to := slices.IndexFunc(spec.Ports, func(p expose.Port) bool { return r.Backend == route.Backend{Service: spec.Name, Port: p.Port} })
-			if to < 0 || !plain || len(r.Hosts) > 0 || len(ports) != i || strings.Contains(l.Options[preSharedOption], ",") {
+			if to < 0 || !plain || len(r.Hosts) > 0 || len(ports) != i || !fitsSpec(l) {
 				return nil, false
 			}
 			p := readback.Listener(spec, l.Port, spec.Ports[to])
@@ -243,17 +243,28 @@ func gatewayPorts(spec expose.Spec, front *unstructured.Unstructured, others []*
 	return ports, ok && len(ports) == len(g.Listeners)
 }
 
+// fitsSpec reports whether a listener is HTTP or HTTPS, with no option but one certificate.
+func fitsSpec(l route.Listener) bool {
+	for option, value := range l.Options {
+		if option != preSharedOption || strings.Contains(value, ",") {
+			return false
+		}
+	}
+	return l.Protocol == "HTTP" || l.Protocol == "HTTPS"
+}
+
 func importPolicy(u *unstructured.Unstructured) (healthprobe.Check, bool) {
 	var policy policyObject
 	if route.Decode(u, &policy) != nil {
 		return healthprobe.Check{}, false
 	}
 	checkType, request, ok := policy.request()
-	var more struct{ GRPCServiceName, Request, Response, ProxyHeader string }
+	var more struct{ GRPCServiceName, Request, Response, PortName, ProxyHeader string }
 	if fields := policy.Spec.Default.Config[policyField(checkType)]; fields != nil && json.Unmarshal(fields, &more) != nil {
 		ok = false
 	}
 	check := policy.Spec.Default.check(checkType, request.RequestPath, policySeconds, 2)
 	check.Port, check.Host, check.Service = request.Port, request.Host, more.GRPCServiceName
-	return check, ok && checkType != "HTTP2" && more.Request+more.Response == "" && cmp.Or(more.ProxyHeader, "NONE") == "NONE"
+	logged, _, _ := unstructured.NestedBool(u.Object, "spec", "default", "logConfig", "enabled")
+	return check, ok && !logged && checkType != "HTTP2" && more.Request+more.Response+more.PortName == "" && cmp.Or(more.ProxyHeader, "NONE") == "NONE"
 }
