@@ -67,13 +67,20 @@ func (d *remover) removeNames(ctx context.Context, search bool, listed []string)
 		}
 	}
 	var ours []Name
+	serves := map[string]string{} // Many names lead to the same place, and asking about it is dear.
 	for _, name := range append(names, more...) {
-		switch at, err := d.elsewhere(ctx, name); {
-		case err != nil:
-			return "", fmt.Errorf("see what %s serves: %w", name.Name, err)
-		case at == "":
+		var place string
+		for _, set := range ownSets(name, d.mark) {
+			place += set.describe()
+		}
+		if _, asked := serves[place]; !asked {
+			if serves[place], err = d.elsewhere(ctx, name); err != nil {
+				return "", fmt.Errorf("see what %s serves: %w", name.Name, err)
+			}
+		}
+		if at := serves[place]; at == "" {
 			ours = append(ours, name)
-		default:
+		} else {
 			spared = cmp.Or(spared, fmt.Sprintf("the load balancer at %s, to which %s leads, to go", at, name.Name))
 		}
 	}

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -167,4 +168,24 @@ func TestAddressThatAServiceAsksForIsNotReleased(t *testing.T) {
 			w.t.Errorf("%v; want it to wait for shop/second", removal)
 		}
 	})
+}
+
+func TestDeleteAsksOnceAboutWhatManyNamesLeadTo(t *testing.T) {
+	t.Parallel()
+	lists := func(names int) int {
+		w, clone := newWorld(t, "azure", "example.com"), newWorld(t, "azure", "example.com")
+		spec := w.spec("api")
+		for i := 1; i < names; i++ {
+			spec.DNS.Names = append(spec.DNS.Names, fmt.Sprintf("api-%d.example.com", i))
+		}
+		w.ensure(spec)
+		removal, err := clone.newClient("prod", w.Provider, 0).ReconcileDelete(w.ctx, spec.Key())
+		if err != nil || !strings.Contains(removal.Waiting, "another cluster") {
+			t.Fatalf("ReconcileDelete in the clone = %v, %v; want it to wait", removal, err)
+		}
+		return clone.Cluster.Requests("list", "services")
+	}
+	if one, many := lists(1), lists(8); many != one {
+		t.Errorf("Services were listed %d times for 8 names, and %d times for one", many, one)
+	}
 }
