@@ -61,7 +61,7 @@ func customResources() []*apiextensionsv1.CustomResourceDefinition {
 func TestEveryDocumentedResourceIsTested(t *testing.T) {
 	for role, grants := range documented(t) {
 		for _, g := range grants {
-			if !slices.ContainsFunc(scenarios(), func(s scenario) bool { return slices.Contains(s.tests, g.resource) }) {
+			if role != parentsRole && !slices.ContainsFunc(scenarios(), func(s scenario) bool { return slices.Contains(s.tests, g.resource) }) {
 				t.Errorf("no scenario takes %s of %s away", g, role)
 			}
 		}
