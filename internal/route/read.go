@@ -30,9 +30,10 @@ func Find(objects []*unstructured.Unstructured, kind, namespace, name string) *u
 
 // Backends returns each Service port that an Ingress leads to, once.
 func Backends(ing *networkingv1.Ingress) (backends []networkingv1.IngressServiceBackend) {
+	seen := map[networkingv1.IngressServiceBackend]bool{}
 	add := func(b *networkingv1.IngressBackend) {
-		if b != nil && b.Service != nil && !slices.Contains(backends, *b.Service) {
-			backends = append(backends, *b.Service)
+		if b != nil && b.Service != nil && !seen[*b.Service] {
+			backends, seen[*b.Service] = append(backends, *b.Service), true
 		}
 	}
 	add(ing.Spec.DefaultBackend)
