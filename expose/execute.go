@@ -16,7 +16,7 @@ import (
 )
 
 // execute makes the steps' writes, if the caller has consented to them. Every
-// write of this package goes through it. Objects are written in order, and the
+// change to an exposure goes through it. Objects are written in order, and the
 // cloud's resources at once.
 func (c *call) execute(ctx context.Context, steps ...step) ([]outcome, error) {
 	if err := c.consent(Plan{Changes: changesOf(steps)}); err != nil {

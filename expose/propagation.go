@@ -79,8 +79,8 @@ func (c *call) propagated(ctx context.Context) error {
 	return nil
 }
 
-// leaveWord makes the annotation say which changes are unfinished. It is the one
-// write outside execute, since it is no part of the exposure.
+// leaveWord makes the annotation say which changes are unfinished. It does not go
+// through execute, since it is no part of the exposure and must follow a failure too.
 func (c *call) leaveWord(ctx context.Context) error {
 	s := &c.spreading
 	if !s.resumed {
