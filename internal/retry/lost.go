@@ -25,7 +25,23 @@ func Lost(err error) bool {
 	return ok && timeout.Timeout() || is[*url.Error](err) || is[*net.OpError](err) ||
 		errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
 		utilnet.IsProbableEOF(err) || utilnet.IsConnectionRefused(err) || utilnet.IsHTTP2ConnectionLost(err) ||
-		strings.Contains(err.Error(), "stream error: ") // net/http does not export it
+		// net/http exports neither.
+		strings.Contains(err.Error(), "stream error: ") || strings.Contains(err.Error(), "server closed idle connection")
+}
+
+// Cause strips the wrapping that net/http gives every failed request, and that [Lost]
+// takes for a lost connection. Then a bad URL or a credential plugin's error is none.
+func Cause(err error) error {
+	if request, ok := errors.AsType[*url.Error](err); ok {
+		return request.Err
+	}
+	return err
+}
+
+// NoSuchHost reports whether DNS has said that a request's server does not exist.
+func NoSuchHost(err error) bool {
+	lookup, ok := errors.AsType[*net.DNSError](err)
+	return ok && lookup.IsNotFound
 }
 
 func is[T error](err error) bool {

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"net/url"
 	"strings"
 	"syscall"
 	"testing"
@@ -109,5 +111,22 @@ func TestHealthCheck(t *testing.T) {
 		if got != tt.want || !errors.Is(err, tt.err) {
 			t.Errorf("HealthCheck(%v) = %q, %v; want %q, %v", tt.check, got, err, tt.want, tt.err)
 		}
+	}
+}
+
+func TestAMisspeltRegionIsNotRetried(t *testing.T) {
+	calls := 0
+	config := scripted(func(*http.Request) (*http.Response, error) {
+		calls++
+		return nil, &url.Error{Op: "Post", Err: &net.OpError{Op: "dial", Err: &net.DNSError{Err: "no such host", IsNotFound: true}}}
+	})
+	config.RetryDelay = time.Microsecond
+	cloud, err := aws.New(config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = cloud.Provider().Addresses.FindAddresses(t.Context(), expose.Query{Name: "web"})
+	if err == nil || errors.Is(err, expose.ErrTransient) || calls != 1 {
+		t.Errorf("got %v after %d calls; want a lasting error after one", err, calls)
 	}
 }

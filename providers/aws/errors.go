@@ -83,7 +83,7 @@ func isTransient(err error) bool { return isThrottled(err) || mayHaveHappened(er
 
 // mayHaveHappened reports a failure that leaves open whether the call took effect.
 func mayHaveHappened(err error) bool {
-	if isThrottled(err) || isDenied(err) || errors.Is(err, context.Canceled) {
+	if isThrottled(err) || isDenied(err) || errors.Is(err, context.Canceled) || retry.NoSuchHost(err) {
 		return false
 	}
 	if _, canceled := errors.AsType[*smithy.CanceledError](err); canceled {

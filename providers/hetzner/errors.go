@@ -47,7 +47,7 @@ func temporary(err error) bool {
 	if status := statusOf(err); status != 0 {
 		return status == http.StatusTooManyRequests || status >= http.StatusInternalServerError
 	}
-	return retry.Lost(err)
+	return retry.Lost(retry.Cause(err))
 }
 
 // retryAfter returns the pause that the server asked for, or 0.

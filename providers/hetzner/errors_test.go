@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -144,5 +146,30 @@ func TestALostHTTP2StreamIsRetried(t *testing.T) {
 	_, err = cloud.Provider().Addresses.FindAddresses(t.Context(), expose.Query{Name: "ip"})
 	if !errors.Is(err, expose.ErrTransient) || calls.Load() != 6 || !strings.Contains(err.Error(), "stream error") {
 		t.Errorf("got %v after %d calls; want a transient stream error after 6", err, calls.Load())
+	}
+}
+
+type failing struct{ err error }
+
+func (f failing) RoundTrip(*http.Request) (*http.Response, error) { return nil, f.err }
+
+func TestOnlyALostConnectionIsRetried(t *testing.T) {
+	for cause, want := range map[error]bool{
+		errors.New(`unsupported protocol scheme ""`):                      false,
+		errors.New("Proxy Authentication Required"):                       false,
+		errors.New("http: server closed idle connection"):                 true,
+		errors.New("http2: server sent GOAWAY and closed the connection"): true,
+		&net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}:               true,
+	} {
+		cloud, err := hetzner.New(hetzner.Config{Token: "s3cret", RetryDelay: time.Nanosecond, Options: []hcloud.ClientOption{
+			hcloud.WithEndpoint("http://127.0.0.1"), hcloud.WithHTTPClient(&http.Client{Transport: failing{cause}}),
+		}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, err = cloud.Provider().Addresses.FindAddresses(t.Context(), expose.Query{Name: "ip"})
+		if !errors.Is(err, cause) || errors.Is(err, expose.ErrTransient) != want {
+			t.Errorf("got %v; want %q, and transient = %t", err, cause, want)
+		}
 	}
 }

@@ -5,12 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"net/url"
 	"time"
 
 	"github.com/lbkit/lbkit/expose"
 	"github.com/lbkit/lbkit/internal/kube"
+	"github.com/lbkit/lbkit/internal/retry"
 )
 
 // Status says where a change stands. The public packages each have a type that
@@ -84,16 +83,6 @@ func (m *Machine) transient(err error) bool {
 	if _, theirs := errors.AsType[CallbackError](err); theirs || m.Halts(err) {
 		return false
 	}
-	if errors.Is(err, expose.ErrTransient) {
-		return true
-	}
-	// Run need have no deadline, so a fault of the kubeconfig must end it: a server that
-	// does not exist, or a credential plugin's error, which is wrapped like a lost request.
-	if lookup, ok := errors.AsType[*net.DNSError](err); ok && lookup.IsNotFound {
-		return false
-	}
-	if request, ok := errors.AsType[*url.Error](err); ok {
-		err = request.Err
-	}
-	return kube.IsTransient(err)
+	// Run need have no deadline, so a fault of the kubeconfig must end it.
+	return errors.Is(err, expose.ErrTransient) || kube.IsTransient(retry.Cause(err)) && !retry.NoSuchHost(err)
 }
