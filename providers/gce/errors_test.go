@@ -120,7 +120,7 @@ func TestADeadlineEndsThePause(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		begun := time.Now()
-		if err := (&scripted{status: 429, retryAfter: "20"}).find(ctx, t); !errors.Is(err, context.DeadlineExceeded) || time.Since(begun) != time.Second {
+		if err := (&scripted{status: 429, retryAfter: "20"}).find(ctx, t); !errors.Is(err, context.DeadlineExceeded) || !errors.Is(err, expose.ErrTransient) || time.Since(begun) != time.Second {
 			t.Errorf("got %v after %v", err, time.Since(begun))
 		}
 	})

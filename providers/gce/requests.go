@@ -66,10 +66,10 @@ func call[T any](ctx context.Context, r retrier, what string, do doer[T]) (resul
 		}
 		return err
 	})
-	switch {
+	switch _, replied := errors.AsType[*googleapi.Error](err); {
 	case err == nil:
 		return result, nil
-	case ctx.Err() != nil:
+	case ctx.Err() != nil && !replied:
 		return result, fmt.Errorf("%s: %w", what, err)
 	}
 	return result, describe(what, err)
