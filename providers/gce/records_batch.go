@@ -25,7 +25,8 @@ func (r records) newBatches() batches {
 		// A project's quotas for one change may be as low as this.
 		Limit: namebatch.Size{Records: 100, Characters: 10000}, Measure: measure, Send: r.send,
 		Refused: func(err error) bool {
-			return isLostRace(err) || isNotFound(err) || hasReason(err, "cnameResourceRecordSetConflict", "quotaExceeded") || errors.Is(err, expose.ErrInvalid)
+			return isLostRace(err) || isNotFound(err) || hasReason(err, "cnameResourceRecordSetConflict", "quotaExceeded") ||
+				errors.Is(err, expose.ErrInvalid) || errors.Is(err, expose.ErrPermission) // An IAM condition can allow some names and not others.
 		},
 		Current: func(ctx context.Context, id string, names []string) (namebatch.View, error) {
 			return r.whole(ctx, zone{ID: id}, len(names)/4)

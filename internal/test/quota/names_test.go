@@ -192,3 +192,23 @@ func TestErrorsOverManyNamesAreShort(t *testing.T) {
 		}
 	})
 }
+
+// A policy can allow some names and not others, so a denied batch is tried in parts.
+func TestADeniedBatchIsSplit(t *testing.T) {
+	on(t, []string{"aws", "gce"}, func(t *testing.T, w *world) {
+		changes := w.changesFor(w.names(2), expose.Mark{Owner: owner, Namespace: "shop", Name: "web"})
+		writes := 0
+		w.CloudCalls.Inject(func(c cloudsim.Call) (o cloudsim.Outcome) {
+			if c.Write {
+				if writes++; writes <= 2 { // both names, and then the first alone
+					o.Fault = cloudsim.Denied
+				}
+			}
+			return o
+		})
+		_, errs := w.Provider.Records.(expose.BatchChanger).SubmitNames(t.Context(), changes)
+		if !errors.Is(errs[0], expose.ErrPermission) || errs[1] != nil {
+			t.Errorf("the errors are %v; want only the first name denied", errs)
+		}
+	})
+}
