@@ -132,18 +132,21 @@ func readBack(target Target, svc *corev1.Service, others []*unstructured.Unstruc
 }
 
 // reservedAs returns the Reserve from which the target has derived the name of a
-// Service's first address. What it appends shows when it is asked to reserve that name.
+// Service's first address. What it appends shows when it is asked to reserve a name:
+// that one or, if the result would be too long, its first letter.
 func reservedAs(target Target, spec Spec, svc *corev1.Service, address string) string {
-	spec.StaticIP = &StaticIP{Reserve: address}
-	in, err := Resolve(spec, svc, nil)
-	var needs Needs
-	if in.Live = svc; err == nil {
-		needs, err = validate(target, in)
+	for _, name := range []string{address, clip(address, 1)} {
+		spec.StaticIP = &StaticIP{Reserve: name}
+		in, err := Resolve(spec, svc, nil)
+		if err != nil {
+			break
+		}
+		in.Live = svc
+		if needs, err := validate(target, in); err == nil && len(needs.Addresses) > 0 {
+			return strings.TrimSuffix(address, strings.TrimPrefix(needs.Addresses[0].Name, name))
+		}
 	}
-	if err != nil || len(needs.Addresses) == 0 {
-		return address // Import then meets the same refusal, and returns it.
-	}
-	return strings.TrimSuffix(address, strings.TrimPrefix(needs.Addresses[0].Name, address))
+	return address // Import then meets the same refusal, and returns it.
 }
 
 // outline returns what a Service says in the same way on every cloud.

@@ -122,6 +122,7 @@ func TestImportKeepsTheReservedName(t *testing.T) {
 		{"gce-l4", "shop-ipv6", nil},
 		{"gce-ingress", "shop", []corev1.IPFamily{v6}},
 		{"gce-ingress", "shop-ipv6", []corev1.IPFamily{v6}},
+		{"gce-ingress", strings.Repeat("a", 58), []corev1.IPFamily{v6}},
 		{"gce-gateway", "shop-ipv6", nil},
 		{"hetzner", "shop-ipv6", []corev1.IPFamily{v4, v6}},
 	} {
