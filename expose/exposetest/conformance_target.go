@@ -5,8 +5,6 @@ import (
 	"net/netip"
 	"reflect"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/lbkit/lbkit/expose"
 	"github.com/lbkit/lbkit/healthprobe"
 )
@@ -23,9 +21,9 @@ func targetCases() []testCase {
 		{"TLS from a Secret", heeds(443, endTLS(expose.TLS{Secret: "api-tls"}))},
 		{"managed certificate", heeds(443, endTLS(expose.TLS{Managed: true}))},
 		{"health check", heeds(80, func(s *expose.Spec) { s.Ports[0].Check.Path = "/healthz" })},
-		// On a Service, expose renders these itself. Behind an Ingress or Gateway it cannot.
+		// On a Service, expose renders these itself. Behind an Ingress or Gateway it cannot. IP
+		// families have no such case, since a load balancer may always serve both.
 		{"source ranges", heeds(80, func(s *expose.Spec) { s.SourceRanges = []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")} })},
-		{"dual stack", heeds(80, func(s *expose.Spec) { s.IPFamilies = []corev1.IPFamily{corev1.IPv4Protocol, corev1.IPv6Protocol} })},
 	}
 }
 
@@ -65,12 +63,6 @@ func rendersAlike(t *trial) {
 	}
 }
 
-// servesBoth reports whether dual stack needs no word, as where a Service's load
-// balancer has both families whatever the Service says.
-func servesBoth(t *trial, spec expose.Spec) bool {
-	return len(spec.IPFamilies) > 0 && t.Provider.Target.Traits().Front == expose.KindService
-}
-
 // heeds checks that a setting is refused, needs a resource or changes the objects.
 func heeds(port int32, set func(*expose.Spec)) func(*trial) {
 	return func(t *trial) {
@@ -87,7 +79,7 @@ func heeds(port int32, set func(*expose.Spec)) func(*trial) {
 		if err != nil || *spec.Ports[0].Check != *plainSpec(port).Ports[0].Check && with.Checks[0].Check == without.Checks[0].Check {
 			return // The target's Limits say that it has no such check.
 		}
-		if reflect.DeepEqual(with.Service, without.Service) && reflect.DeepEqual(with.Others, without.Others) && !servesBoth(t, spec) {
+		if reflect.DeepEqual(with.Service, without.Service) && reflect.DeepEqual(with.Others, without.Others) {
 			t.Errorf("the target accepts this setting and renders nothing for it; render it, or refuse it in Validate with ErrUnsupported")
 		}
 	}

@@ -36,7 +36,7 @@ func (carelessIngress) Traits() expose.Traits {
 
 func TestConformanceCatchesTargets(t *testing.T) {
 	settings := []string{"internal scope", "PROXY protocol", "static IP", "DNS label", "TLS from a Secret", "managed certificate", "health check"}
-	all := slices.Concat(settings, []string{"source ranges", "dual stack"})
+	all := slices.Concat(settings, []string{"source ranges"})
 	tests := []struct {
 		name    string
 		target  expose.Target
