@@ -128,7 +128,7 @@ func (c *Client) census(ctx context.Context, parent types.NamespacedName) (map[M
 // describe adds the status of whichever object serves the exposure.
 func (c *call) describe(ctx context.Context, e *Exposure) error {
 	u, err := c.readUser(ctx, Mark{c.opts.Owner, e.Namespace, e.Name}, false)
-	if err != nil {
+	if err = cmp.Or(err, u.forbidden); err != nil {
 		return err
 	}
 	if u.unreadable {

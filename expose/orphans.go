@@ -72,6 +72,8 @@ type user struct {
 	inv   inventory
 	// unreadable says that a later release wrote it.
 	unreadable bool
+	// forbidden is why the front could not be read. It is then taken to exist.
+	forbidden error
 }
 
 func (c *call) readUser(ctx context.Context, mark Mark, cached bool) (u user, err error) {
@@ -97,7 +99,9 @@ func (c *call) readUser(ctx context.Context, mark Mark, cached bool) (u user, er
 		key := frontKey(kind, mark.Namespace, mark.Name)
 		// Someone else's installation has no inventory to say what kind it made.
 		if u.front == nil && (slices.Contains(u.inv.Objects, key) || u.inv.Version == 0 && kind == c.traits().Front) {
-			if u.front, err = c.get(ctx, key, cached); err != nil && !errors.Is(err, ErrUnsupported) {
+			if u.front, err = c.get(ctx, key, cached); errors.Is(err, ErrPermission) {
+				u.forbidden = err
+			} else if err != nil && !errors.Is(err, ErrUnsupported) {
 				return user{}, err
 			}
 		}
@@ -115,7 +119,7 @@ func (u user) uses(p possession) bool {
 		return p.InUse || slices.Contains(u.inv.Addresses, p.Name)
 	case p.Kind == KindCertificate:
 		return p.InUse || slices.Contains(u.inv.Certificates, p.ID)
-	case u.front == nil:
+	case u.front == nil && u.forbidden == nil:
 		return false
 	case p.Kind == KindName && u.inv.Version != 0:
 		return slices.Contains(u.inv.Names, p.Name)

@@ -3,6 +3,7 @@ package expose
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -97,6 +98,10 @@ func (d *remover) noteKept(found []Address, err error) error {
 	}
 	if len(names) > 0 {
 		d.note(NoteKept, "address %s is kept and billed; delete with release to give it up", strings.Join(names, ", "))
+	}
+	if err != nil && ifTransient(err) == nil && !errors.Is(err, ErrPermission) { // Nothing is to be released.
+		d.note(NoteUnchecked, "addresses could not be searched, so some may be kept and billed: %v", err)
+		return nil
 	}
 	return d.optional(err, "addresses", false)
 }

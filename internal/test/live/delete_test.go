@@ -1,6 +1,7 @@
 package live
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lbkit/lbkit/expose"
 )
@@ -188,4 +190,36 @@ func TestDeleteAsksOnceAboutWhatManyNamesLeadTo(t *testing.T) {
 	if one, many := lists(1), lists(8); many != one {
 		t.Errorf("Services were listed %d times for 8 names, and %d times for one", many, one)
 	}
+}
+
+func TestOrphansNeedsNoRightToIngresses(t *testing.T) {
+	each(t, []string{"aws-alb"}, func(w *world) {
+		w.ensure(w.spec("api"))
+		w.Cluster.Forbid("get", "ingresses")
+		if got := w.orphans(); len(got) > 0 {
+			w.t.Errorf("the orphans are %v; want none", got)
+		}
+		_, err := w.client.List(w.ctx, types.NamespacedName{})
+		w.refused(err, expose.ErrPermission)
+	})
+}
+
+type unsearchable struct{ expose.Addresses }
+
+func (unsearchable) FindAddresses(context.Context, expose.Query) ([]expose.Address, error) {
+	return nil, fmt.Errorf("the resource group is %w", expose.ErrNotFound)
+}
+
+func TestDeleteThatReleasesNothingNeedsNoAddresses(t *testing.T) {
+	each(t, []string{"azure"}, func(w *world) {
+		spec, p := w.spec(), w.Provider
+		spec.StaticIP, p.Addresses = nil, unsearchable{}
+		w.ensure(spec)
+		removal, err := w.deleteSoon(w.newClient("prod", p, 0), spec.Key())
+		if w.noted(removal.Notes, "resource group"); err != nil || !removal.Done {
+			w.t.Errorf("the deletion is %v, %v; want it done", removal, err)
+		}
+		_, err = w.newClient("prod", p, 0).ReconcileDelete(w.ctx, spec.Key(), release)
+		w.refused(err, expose.ErrNotFound)
+	})
 }
