@@ -21,7 +21,15 @@ func missingSettings(s snapshot, prepared Prepared) (missing []string, _ error) 
 	in := s.in
 	in.Prepared = prepared
 	in.Spec.StaticIP, in.Prepared.Addresses = nil, nil // Addresses are compared in the status.
+	// A target leaves out what the object already says in other words, or refuses an object
+	// that contradicts the Spec. It is then asked what a new one would need.
+	in.Front = s.front()
+	in.Live, _ = s.front().(*corev1.Service)
 	asked, ofChecks, err := frontAnnotations(s, in)
+	if err != nil {
+		in.Front, in.Live = nil, nil
+		asked, ofChecks, err = frontAnnotations(s, in)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -42,9 +50,14 @@ func missingSettings(s snapshot, prepared Prepared) (missing []string, _ error) 
 		flipped.Spec = *in.Spec.DeepCopy()
 		setting.flip(&flipped.Spec)
 		other, more, err := frontAnnotations(s, flipped)
+		if err != nil { // One of the Spec's own annotations may depend on the setting.
+			flipped.Spec.Annotations = nil
+			other, more, err = frontAnnotations(s, flipped)
+		}
 		if err != nil && !setting.on {
 			continue // The target cannot do it, so it is not done by mistake.
 		}
+		// Where it cannot do without it, other is empty, and all but the check is compared.
 		for _, key := range without(union(slices.Sorted(maps.Keys(asked)), slices.Sorted(maps.Keys(other))), union(ofChecks, more)) {
 			got := s.front().GetAnnotations()[key]
 			if departs(s, Edit{Kind: string(s.traits().Front), Annotation: key, From: got, To: asked[key]}, other[key], setting.on) {
@@ -79,9 +92,13 @@ func frontAnnotations(s snapshot, in Input) (annotations map[string]string, ofCh
 	if annotations, err = annotationsWith(s, in, healthprobe.Check{Protocol: healthprobe.HTTP, Path: "/"}); err != nil {
 		return nil, nil, err
 	}
-	if connect, err := annotationsWith(s, in, healthprobe.Check{Protocol: healthprobe.TCP}); err == nil {
+	for _, check := range []healthprobe.Check{{Protocol: healthprobe.TCP}, {
+		Protocol: healthprobe.HTTPS, Path: "/other", StatusCodes: healthprobe.Range{Min: 200, Max: 200},
+		IntervalSeconds: 23, TimeoutSeconds: 7, HealthyThreshold: 7, UnhealthyThreshold: 7,
+	}} {
+		other, err := annotationsWith(s, in, check)
 		for key, value := range annotations {
-			if connect[key] != value {
+			if err == nil && other[key] != value {
 				ofChecks = append(ofChecks, key)
 			}
 		}
