@@ -7,9 +7,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
+	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/lbkit/lbkit/healthprobe"
 )
@@ -62,17 +65,18 @@ func (c *call) checksToRender(ctx context.Context, spec Spec) ([]healthprobe.Res
 
 // renderInstalled is Render for a live installation, whose values are typically only
 // the annotations. A check that the pods have only now revealed is held back until the
-// Service has the port that it needs: the controller would fail the whole Service.
+// Service has the port that it needs: the controller would fail the whole Service. The
+// port itself is rendered, for an installer that passes it on.
 func (c *call) renderInstalled(in Input) (Rendered, error) {
 	r, err := Render(c.provider.Target, in)
 	if live := in.Live; err != nil || live == nil || in.Spec.Adopt || c.template != nil || ours(live, in.Mark()) || live.Annotations[keyMerged] != "" {
 		return r, err
 	}
 	in.Checks = slices.Clone(in.Checks)
-	for _, port := range r.closedPorts() {
-		if slices.ContainsFunc(in.Live.Spec.Ports, func(p corev1.ServicePort) bool { return p.Name == port.Name }) {
-			continue
-		}
+	lacking := slices.DeleteFunc(r.closedPorts(), func(port corev1.ServicePort) bool {
+		return slices.ContainsFunc(in.Live.Spec.Ports, func(p corev1.ServicePort) bool { return p.Name == port.Name })
+	})
+	for _, port := range lacking {
 		for i := range in.Checks {
 			if check := &in.Checks[i]; in.Spec.Ports[i].Check == nil && check.Check.Port == port.TargetPort.IntVal && !check.OnTrafficPort() {
 				check.Check, check.Fidelity = healthprobe.Check{Protocol: healthprobe.TCP, Port: check.TargetPort}, healthprobe.Fallback
@@ -81,7 +85,30 @@ func (c *call) renderInstalled(in Input) (Rendered, error) {
 			}
 		}
 	}
-	return Render(c.provider.Target, in)
+	held, err := Render(c.provider.Target, in)
+	if err != nil {
+		return held, err
+	}
+	for _, port := range lacking {
+		held.offer(port, r.Service)
+	}
+	return held, nil
+}
+
+// offer adds one of whole's closed ports, with the annotations that have its number in
+// their key and so keep it closed. Without any it might be opened, and is left out.
+func (r *Rendered) offer(port corev1.ServicePort, whole *corev1.Service) {
+	closing := maps.Clone(whole.Annotations)
+	maps.DeleteFunc(closing, func(key, _ string) bool {
+		return !slices.Contains(strings.FieldsFunc(key, func(c rune) bool { return !unicode.IsDigit(c) }), strconv.Itoa(int(port.Port)))
+	})
+	if key := keyOf(port.Port, port.Protocol); len(closing) > 0 && findPort(r.Service.Spec.Ports, key) < 0 {
+		r.Service.Annotations = labels.Merge(r.Service.Annotations, closing)
+		r.Service.Spec.Ports, r.healthPorts = append(r.Service.Spec.Ports, port), append(r.healthPorts, key)
+		for i, p := range r.Service.Spec.Ports { // One of several must have a name.
+			r.Service.Spec.Ports[i].Name = cmp.Or(p.Name, portName(p.Port, p.Protocol))
+		}
+	}
 }
 
 // closedPorts returns the ports that exist only to be checked.

@@ -142,6 +142,9 @@ func TestRenderNamesNoPortThatTheChartLacks(t *testing.T) {
 		if says := []string{"until the Service has the port {name: lbkit-probe-10254", "template", "{name: lbkit-hc-10254"}[i]; !noted(second.Notes, says) {
 			t.Errorf("%d: the notes are %v; want %q", i, second.Notes, says)
 		}
+		if i == 0 { // It keeps the port closed once the chart has it.
+			first[i].Service.Annotations["service.beta.kubernetes.io/port_10254_no_lb_rule"] = "true"
+		}
 		if !maps.Equal(first[i].Service.Annotations, second.Service.Annotations) {
 			t.Errorf("%d: rendered %v, then %v", i, first[i].Service.Annotations, second.Service.Annotations)
 		}
