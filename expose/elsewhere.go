@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/lbkit/lbkit/internal/route"
 	"github.com/lbkit/lbkit/lbendpoint"
 )
 
@@ -39,8 +40,7 @@ func (d *remover) livesElsewhere(ctx context.Context, target lbendpoint.Endpoint
 		if d.provider.Inspector == nil || !d.traits().HostnameOnly {
 			return false, nil
 		}
-		stranger := d.kube.Resource(d.frontKey().gvk(), d.mark.Namespace).New()
-		_, err := d.provider.Inspector.Inspect(ctx, Inspection{Object: stranger, Endpoints: lbendpoint.NewSet(target)})
+		_, err := d.provider.Inspector.Inspect(ctx, Inspection{Object: frontAt(d.frontKey(), target), Endpoints: lbendpoint.NewSet(target)})
 		return err == nil, ifTransient(err)
 	}
 	if d.provider.Balancers != nil {
@@ -66,7 +66,23 @@ func (d *remover) attachedElsewhere(ctx context.Context, q Query) (bool, error) 
 	return len(holdersOf(services, d.mark, found[i])) == 0, err
 }
 
+// frontAt returns an object whose status shows a hostname, for an Inspector to go by.
+func frontAt(key objectKey, host lbendpoint.Endpoint) Object {
+	u := route.Object(key.gvk(), key.Name, nil, route.Map{})
+	u.SetNamespace(key.Namespace)
+	u.Object["status"] = route.Map{
+		"loadBalancer": route.Map{"ingress": []any{route.Map{"hostname": host.String()}}},
+		"addresses":    []any{route.Map{"type": "Hostname", "value": host.String()}}, // as on a Gateway
+	}
+	return typed(u)
+}
+
+// servesElsewhere reports whether a load balancer has backends, though no status here has
+// shown it. A status may show only a hostname, and then its object tells by naming it.
 func (d *remover) servesElsewhere(b Balancer) bool {
+	if len(readReport(d.front).endpoints.Hostnames()) > 0 && mentions(d.front, b.Name) {
+		return false
+	}
 	return b.Serving && !slices.ContainsFunc(b.Addrs, func(a netip.Addr) bool { return slices.Contains(d.shown, lbendpoint.FromAddr(a)) })
 }
 

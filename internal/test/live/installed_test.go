@@ -1,0 +1,99 @@
+package live
+
+import (
+	"context"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/lbkit/lbkit/expose"
+	"github.com/lbkit/lbkit/providers/hetzner/hetznertarget"
+)
+
+// The program applies all that Render returns, but its first run comes before the pods.
+func TestAWholeRenderedServiceComesToCheckTheProbesPort(t *testing.T) {
+	each(t, []string{"azure"}, func(w *world) {
+		labels := map[string]string{"app": "late"}
+		spec := expose.Spec{Namespace: "shop", Name: "public", Scope: expose.Public, Selector: labels, Ports: []expose.Port{{Name: "http", Port: 80}}}
+		first := must(w.client.Render(w.ctx, spec, expose.Prepared{}))
+		w.install(first.Service, first.Service.Annotations)
+		probe := &corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: "/ping", Port: intstr.FromInt32(8081)}}}
+		w.ok(w.Load(w.ctx, &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "late", Labels: labels},
+			Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "c", Image: "late", ReadinessProbe: probe}}},
+		}))
+		var path string
+		for range 2 {
+			rendered, svc := must(w.client.Render(w.ctx, spec, expose.Prepared{})), w.service()
+			svc.Annotations, svc.Spec.Ports, path = rendered.Service.Annotations, rendered.Service.Spec.Ports, rendered.Checks[0].Check.Path
+			if len(svc.Spec.Ports) != 2 || svc.Annotations["service.beta.kubernetes.io/port_8081_no_lb_rule"] != "true" {
+				w.t.Fatalf("rendered the ports %v with %v; want the probe's port, closed", svc.Spec.Ports, svc.Annotations)
+			}
+			must(w.Kube.CoreV1().Services("shop").Update(w.ctx, svc, metav1.UpdateOptions{FieldManager: "helm"}))
+		}
+		if path != "/ping" {
+			w.t.Errorf("the check asks for %q; want the probe's path", path)
+		}
+	})
+}
+
+func TestPublishTakesAServiceThatIsInternalInItsOwnWords(t *testing.T) {
+	each(t, []string{"gce-l4"}, func(w *world) {
+		spec := w.spec("api")
+		spec.Scope, spec.StaticIP = expose.Internal, nil
+		w.install(must(w.client.Render(w.ctx, spec, expose.Prepared{})).Service, map[string]string{"cloud.google.com/load-balancer-type": "Internal"})
+		for key, value := range must(w.client.Render(w.ctx, spec, expose.Prepared{})).Service.Annotations {
+			w.annotate(key, value)
+		}
+		w.settle()
+		if status, err := w.client.Publish(w.ctx, spec); err != nil || !status.Ready {
+			w.t.Errorf("Publish = %v, %v; want it ready", status, err)
+		}
+	})
+}
+
+func TestNamesGoFirstWhereTheStatusShowsNoAddress(t *testing.T) {
+	each(t, []string{"hetzner"}, func(w *world) {
+		p, spec := w.Provider, w.spec("api")
+		p.Target = hetznertarget.New(hetznertarget.Config{Location: "fsn1", HostnameInStatus: true})
+		client := w.newClient("prod", p, 0)
+		svc := must(client.Render(w.ctx, spec, must(client.Prepare(w.ctx, spec)))).Service
+		w.install(svc, svc.Annotations)
+		must(client.Publish(w.ctx, spec))
+		w.serves("http://api.example.com")
+		removal, err := client.ReconcileDelete(w.ctx, spec.Key())
+		if err != nil || w.hasRecord("api.example.com") || !strings.Contains(removal.Waiting, "to be uninstalled") {
+			w.t.Errorf("ReconcileDelete = %v, %v; want the name gone, and a wait for the chart", removal, err)
+		}
+	})
+}
+
+// inspecting is an Inspector that goes by the object, as the contract allows.
+type inspecting func(expose.Inspection)
+
+func (f inspecting) Inspect(_ context.Context, in expose.Inspection) (expose.View, error) {
+	f(in)
+	return expose.View{}, expose.ErrNotFound
+}
+
+func TestAnInspectorGetsAnObjectAfterTheServiceIsGone(t *testing.T) {
+	each(t, []string{"aws-classic"}, func(w *world) {
+		spec, p := w.spec("api"), w.Provider
+		hostname := w.ensure(spec).Endpoints.Hostnames()[0]
+		w.deleteByHand()
+		var got string
+		p.Inspector = inspecting(func(in expose.Inspection) {
+			svc := in.Object.(*corev1.Service)
+			got = svc.Namespace + "/" + svc.Name
+			for _, entry := range svc.Status.LoadBalancer.Ingress {
+				got += " " + entry.Hostname
+			}
+		})
+		if removal, err := w.deleteSoon(w.newClient("prod", p, 0), spec.Key()); !removal.Done || got != "shop/public "+hostname {
+			w.t.Errorf("the deletion is %v, %v, and inspected %q; want it done, and the Service as it was", removal, err, got)
+		}
+	})
+}
