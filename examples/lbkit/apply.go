@@ -78,7 +78,7 @@ func (a *app) bindExpose(cmd *cobra.Command, act action) *exposeFlags {
 	f.bind(cmd, "the Service's, with -public or -internal")
 	f.bindCloud(cmd)
 	cmd.Flags().BoolVar(&f.sandbox, "sandbox", false, "use an in-memory cluster that holds the manifests of -f, and a stand-in for the cloud")
-	cmd.Flags().BoolVar(&f.checkTarget, "check-target", true, "refuse a --target that the cluster shows it cannot serve")
+	cmd.Flags().BoolVar(&f.checkTarget, "check-target", true, "refuse a --target of another cloud than the cluster's")
 	cmd.Flags().StringSliceVar(&f.takeFields, "take-fields", nil, "overwrite the fields that these `managers` have set otherwise; * means any")
 	cmd.Flags().BoolVar(&f.borrow, "borrow", false, "allow an address or certificate that lbkit made for another namespace or owner")
 	cmd.Flags().BoolVar(&f.privateZonesOnly, "private-zones-only", false, "refuse to publish an internal address in a public DNS zone")

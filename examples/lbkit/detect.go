@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/lbkit/lbkit/internal/kube"
 	"github.com/lbkit/lbkit/providers/detect"
 )
 
@@ -18,18 +20,18 @@ func (a *app) settleTarget(ctx context.Context, config *rest.Config, f *clusterF
 	if f.detected = needed && a.targetName == ""; f.detected || f.checkTarget {
 		ctx, cancel := f.deadline(ctx)
 		defer cancel()
-		kube, err := kubernetes.NewForConfig(config)
+		client, err := kubernetes.NewForConfig(kube.WithTimeouts(config))
 		if err != nil {
-			return err
+			return usageError{err}
 		}
-		found, err := detect.Cluster(ctx, kube)
+		found, err := detect.Cluster(ctx, client)
 		if ctx.Err() != nil { // The signal was caught here, so no later call would see it.
 			return fmt.Errorf("detect the cluster's target: %w", ctx.Err())
 		}
 		if f.detected {
 			err = a.takeDetected(found, err)
-		} else if err = found.Check(a.targetName); err != nil { // What could not be read rules nothing out.
-			err = fmt.Errorf("%w (if you know better, pass --check-target=false)", err)
+		} else {
+			err = a.checkNamed(found) // What could not be read rules nothing out.
 		}
 		if err != nil {
 			return err
@@ -37,6 +39,20 @@ func (a *app) settleTarget(ctx context.Context, config *rest.Config, f *clusterF
 	}
 	if err := a.checkFlagOwners(f.cmd); err != nil {
 		return usageError{err}
+	}
+	return nil
+}
+
+// checkNamed refuses another cloud's target. A controller of the right cloud may be about
+// to be installed, or run where this cluster cannot show it, so its absence is a warning.
+func (a *app) checkNamed(found detect.Result) error {
+	cloud, _, _ := strings.Cut(a.targetName, "-")
+	switch err := found.Check(a.targetName); {
+	case err == nil:
+	case slices.ContainsFunc(found.Targets, func(name string) bool { return strings.HasPrefix(name, cloud) }):
+		a.say("warning: %v", err)
+	default:
+		return fmt.Errorf("%w (if you know better, pass --check-target=false)", err)
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/lbkit/lbkit/expose"
 	"github.com/lbkit/lbkit/internal/sim/sandbox"
+	"github.com/lbkit/lbkit/internal/sim/sandbox/awsbox"
 	"github.com/lbkit/lbkit/internal/sim/sandbox/azurebox"
 	"github.com/lbkit/lbkit/internal/sim/sandbox/gcebox"
 	"github.com/lbkit/lbkit/internal/sim/sandbox/public"
@@ -80,4 +81,22 @@ func TestGeneric(t *testing.T) {
 		{args: render + " --generic-internal lb/net", exit: exitUsage, says: says("key=value")},
 		{args: "lint --target generic", want: `[]`},
 	}}})
+}
+
+// The controller may be about to be installed, or run where this cluster cannot show it.
+func TestATargetOfTheRightCloudGetsOnlyAWarning(t *testing.T) {
+	t.Parallel()
+	w, box := started(t, "aws-nlb-ip", awsbox.New, sandbox.Options{})
+	if err := box.Load(t.Context(), public.Node("aws:///us-east-1a/i-1", nil)); err != nil {
+		t.Fatal(err)
+	}
+	w.providers["aws"] = box.Provider
+	w.check(t, step{args: "plan --service api --owner prod --target aws-nlb-ip", says: says("warning: ", "not installed", "+ Service")})
+}
+
+func TestABadKubeconfigIsWrongUsage(t *testing.T) {
+	t.Parallel()
+	kubeconfig := tempFile(t, "kubeconfig", "{clusters: [{name: a, cluster: {server: 'https://127.0.0.1:1', certificate-authority-data: bm8=}}], contexts: [{name: a, context: {cluster: a}}], current-context: a}")
+	w := world{flags: []string{"--kubeconfig", kubeconfig}, providers: map[string]expose.Provider{"azure": {Target: (&azureCloud{}).targets()[0]}}}
+	w.check(t, step{args: "plan --service api --owner prod --target azure", exit: exitUsage, says: says("certificates")})
 }

@@ -49,7 +49,7 @@ sides. Put from- or to- before one to set it for one side, as in --to-aws-region
 	flags.DurationVar(&f.timeout, "timeout", time.Hour, "give up after this long; 0 never does")
 	flags.BoolVar(&f.sandbox, "sandbox", false, "rehearse on simulated time, in clusters that hold the manifests of -f")
 	flags.BoolVar(&f.borrow, "borrow", false, "allow an address or certificate that lbkit made for another namespace or owner")
-	flags.BoolVar(&f.checkTarget, "check-target", true, "refuse a target that its cluster shows it cannot serve")
+	flags.BoolVar(&f.checkTarget, "check-target", true, "refuse a target of another cloud than its cluster's")
 	f.bindWrites(cmd)
 	a.bindFiles(cmd)
 	f.sides = a.bindSides(cmd)
