@@ -242,6 +242,7 @@ func TestIngressClassIsConsultedFirst(t *testing.T) {
 		"another scheme":       {albController, fields{"scheme": "internal"}, expose.ErrUnsupported, "scheme"},
 		"node ports":           {albController, fields{"targetType": "instance"}, expose.ErrUnsupported, "targetType"},
 		"the same scheme":      {albController, fields{"scheme": "internet-facing"}, nil, ""},
+		"dual stack":           {albController, fields{"ipAddressType": "dualstack"}, nil, "ipAddressType"},
 		"ranges of its own":    {albController, fields{"inboundCIDRs": []any{"192.0.2.0/24"}}, nil, "192.0.2.0/24"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -270,4 +271,18 @@ func TestLiveMemberOfAGroupGoesOnButShutsNobodyOut(t *testing.T) {
 	wantNote(t, w.ensure(s).Notes, `"shared"`)
 	s.SourceRanges = []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24")}
 	w.refuses(s, expose.ErrUnsupported, "whole group")
+}
+
+// Only an Ingress has a class that can give its load balancer more than was asked for.
+func TestASurplusOfIPv6HoldsUpOnlyAService(t *testing.T) {
+	for target, want := range map[string]bool{"aws-nlb-ip": false, "aws-alb": true} {
+		w, s := start(t, target, 2), spec()
+		s.IPFamilies = []corev1.IPFamily{corev1.IPv4Protocol, corev1.IPv6Protocol}
+		w.ensure(s)
+		w.Controllers[0].Pause()
+		s.IPFamilies = nil
+		if status, err := w.client.Reconcile(w.ctx, s, expose.Allow(expose.ChangesAddress)); err != nil || status.Ready != want {
+			t.Errorf("%s: %v, %v; want ready = %t", target, status, err, want)
+		}
+	}
 }

@@ -33,6 +33,8 @@ func mismatch(obj expose.Object, lb types.LoadBalancer) string {
 	case wanted == "" || has == "" || wanted == has:
 	case has == types.IpAddressTypeIpv4:
 		return fmt.Sprintf("the load balancer has only IPv4, not the requested %s; if that lasts, see that each of its subnets has an IPv6 range", wanted)
+	case wanted == types.IpAddressTypeIpv4 && has == types.IpAddressTypeDualstack && prefix == ingressPrefix:
+		// IPv4 is served, and the class may add IPv6 where the Spec names no family.
 	case ours:
 		return fmt.Sprintf("the load balancer is %s, not the requested %s", has, wanted)
 	}

@@ -119,7 +119,7 @@ func (t alb) Review(r expose.Review) ([]expose.Edit, []expose.Note, error) {
 		return nil, nil, err
 	}
 	shared, groupErr := t.reviewGroup(r, params.Spec.Group.Name)
-	overridden, err := t.reviewOverrides(a, params)
+	overridden, err := t.reviewOverrides(r.Input.Spec, a, params)
 	return nil, slices.Concat(leftInEffect(r.Edits), shared, overridden), cmp.Or(groupErr, err)
 }
 
@@ -152,7 +152,7 @@ func (t alb) reviewGroup(r expose.Review, byClass string) ([]expose.Note, error)
 
 // reviewOverrides refuses parameters that would undo the Spec, and tells of those
 // that replace a default or the Config.
-func (t alb) reviewOverrides(a map[string]string, params classParams) (notes []expose.Note, _ error) {
+func (t alb) reviewOverrides(spec expose.Spec, a map[string]string, params classParams) (notes []expose.Note, _ error) {
 	k, p := albKeys, params.Spec
 	subnets := ""
 	if p.Subnets != nil {
@@ -165,7 +165,7 @@ func (t alb) reviewOverrides(a map[string]string, params classParams) (notes []e
 	}{
 		{key: k.scheme.Name(), field: "scheme", theirs: p.Scheme, binding: true},
 		{key: k.targetType.Name(), field: "targetType", theirs: p.TargetType, binding: true},
-		{key: k.ipType.Name(), field: "ipAddressType", theirs: p.IPAddressType, binding: true},
+		{key: k.ipType.Name(), field: "ipAddressType", theirs: p.IPAddressType, binding: len(spec.IPFamilies) > 0},
 		{key: k.certificates.Name(), field: "certificates", theirs: strings.Join(slices.Concat(p.Certificates, p.AutoCertificates), ","), binding: true},
 		{key: k.sourceRanges.Name(), field: "inboundCIDRs", theirs: strings.Join(p.InboundCIDRs, ","), binding: true, always: true},
 		{key: k.tlsPolicy.Name(), field: "sslPolicy", theirs: p.SSLPolicy},
