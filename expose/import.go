@@ -103,8 +103,17 @@ func sortRelated(related []Object) (pods []*corev1.Pod, others []*unstructured.U
 	return pods, others, nil
 }
 
-// readBack returns what the target makes of a Service.
+// readBack returns the Spec of a Service. Addresses that lbkit reserved for it stay reserved ones.
 func readBack(target Target, svc *corev1.Service, others []*unstructured.Unstructured) (Spec, error) {
+	spec, err := asWritten(target, svc, others)
+	if inv, _ := readInventory(svc); err == nil && len(inv.Addresses) > 0 {
+		spec.StaticIP = &StaticIP{Reserve: reservedAs(target, spec, svc, inv.Addresses[0])}
+	}
+	return spec, err
+}
+
+// asWritten returns what the target makes of a Service.
+func asWritten(target Target, svc *corev1.Service, others []*unstructured.Unstructured) (Spec, error) {
 	importer, err := importerOf(target)
 	if err != nil {
 		return Spec{}, err
@@ -124,9 +133,6 @@ func readBack(target Target, svc *corev1.Service, others []*unstructured.Unstruc
 	maps.DeleteFunc(spec.Annotations, func(key, _ string) bool { return bookkeeping(key) })
 	if len(spec.Annotations) == 0 {
 		spec.Annotations = nil
-	}
-	if err == nil && len(inv.Addresses) > 0 {
-		spec.StaticIP = &StaticIP{Reserve: reservedAs(target, spec, svc, inv.Addresses[0])}
 	}
 	return spec, err
 }

@@ -32,7 +32,9 @@ func (r *Rendered) inTheirWords(target Target, in Input) map[string]string {
 		return in.Spec.Annotations
 	}
 	base, out := renderImported(target, in, imported), want.DeepCopy()
-	unchanged, keepsChecks := base != nil && maps.Equal(want.Annotations, base.Annotations), sameChecks(in, imported)
+	// base has the Spec's ports too, so what a new port needs would pass for a default.
+	addsPort := slices.ContainsFunc(in.Spec.Ports, func(p Port) bool { return findPort(in.Live.Spec.Ports, p.key()) < 0 })
+	unchanged, keepsChecks := base != nil && !addsPort && maps.Equal(want.Annotations, base.Annotations), sameChecks(in, imported)
 	for key, ours := range want.Annotations {
 		their, stated := theirs.Annotations[key]
 		_, untyped := imported.Annotations[key]
@@ -41,7 +43,7 @@ func (r *Rendered) inTheirWords(target Target, in Input) map[string]string {
 		switch {
 		case !stated && unchanged: // The controller's defaults stay its own.
 			delete(out.Annotations, key)
-		case stated && their != ours && (asImported || synonym(target, theirs, imported, key, ours)):
+		case stated && their != ours && (asImported && !oursAlone(in.Live, in.Mark(), key) || synonym(target, theirs, key, ours)):
 			out.Annotations[key] = their
 		}
 	}
@@ -96,15 +98,13 @@ func asItWillStand(in Input, want *corev1.Service) *corev1.Service {
 		}
 	}
 	merged, _ := readStored[addition](svc, keyMerged)
-	manager := fielddiff.Manager(in.Owner)
 	maps.DeleteFunc(svc.Annotations, func(key, _ string) bool {
 		_, rendered := want.Annotations[key]
 		_, passed := in.Spec.Annotations[key]
 		if rendered || passed || bookkeeping(key) {
 			return false
 		}
-		path := "metadata.annotations[" + key + "]"
-		return slices.Contains(merged.Annotations, key) || fielddiff.Owns(svc.ManagedFields, manager, path) && fielddiff.Holder(svc.ManagedFields, manager, path) == ""
+		return slices.Contains(merged.Annotations, key) || oursAlone(svc, in.Mark(), key)
 	})
 	return svc
 }
@@ -178,12 +178,18 @@ func sameChecks(in Input, imported Spec) bool {
 	return true
 }
 
-// synonym reports whether the Service would mean the same with another value.
-func synonym(target Target, svc *corev1.Service, imported Spec, key, value string) bool {
-	svc = svc.DeepCopy()
-	svc.Annotations[key] = value
-	other, err := readBack(target, svc, nil)
-	return err == nil && reflect.DeepEqual(other, imported)
+// synonym reports whether the Service would mean the same with another value. An
+// importer that passes over the key, as one does that takes an address from the
+// status, would say so of any value. That proves nothing.
+func synonym(target Target, svc *corev1.Service, key, value string) bool {
+	imported, err := asWritten(target, svc, nil)
+	same := func(value string) bool {
+		changed := svc.DeepCopy()
+		changed.Annotations[key] = value
+		other, err := asWritten(target, changed, nil)
+		return err == nil && reflect.DeepEqual(other, imported)
+	}
+	return err == nil && same(value) && !same(value+"x")
 }
 
 // meansTheSame reports whether a Service that has an annotation says the same with
@@ -193,8 +199,7 @@ func meansTheSame(target Target, obj Object, key, value string) bool {
 	if !ok || value == "" || svc.Annotations[key] == "" || target.Traits().Front != KindService {
 		return false
 	}
-	imported, err := readBack(target, svc, nil)
-	return err == nil && synonym(target, svc, imported, key, value)
+	return synonym(target, svc, key, value)
 }
 
 // keepFields gives want the owner's value of each field that the Spec leaves as it is.

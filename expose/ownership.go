@@ -89,3 +89,9 @@ func checkService(svc *corev1.Service, inv inventory, mark Mark, adopt bool) err
 	}
 	return nil
 }
+
+// oursAlone reports whether lbkit has applied an annotation, and nobody else has set it.
+func oursAlone(obj Object, mark Mark, key string) bool {
+	managed, path := obj.GetManagedFields(), "metadata.annotations["+key+"]"
+	return fielddiff.Owns(managed, mark.manager(), path) && fielddiff.Holder(managed, mark.manager(), path) == ""
+}

@@ -9,8 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
-
-	"github.com/lbkit/lbkit/internal/fielddiff"
 )
 
 // This file turns off the settings that stay on when their annotation goes; see
@@ -27,8 +25,7 @@ const (
 func turnedOff(traits Traits, svc *corev1.Service, mark Mark) map[string]string {
 	off := map[string]string{}
 	for key, value := range traits.Sticky {
-		path := "metadata.annotations[" + key + "]"
-		if svc != nil && fielddiff.Owns(svc.ManagedFields, mark.manager(), path) && fielddiff.Holder(svc.ManagedFields, mark.manager(), path) == "" {
+		if svc != nil && oursAlone(svc, mark, key) {
 			off[key] = value
 		}
 	}

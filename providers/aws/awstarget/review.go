@@ -25,6 +25,9 @@ type review struct {
 type fault struct {
 	refusal.Refusal
 	refused bool
+	// beside is a second annotation that the fault needs. If an adopted Service has brought
+	// both, it serves as it did, and is not refused.
+	beside string
 }
 
 // fail records an error of lint's at the path of a field, or the key of an annotation.
@@ -56,7 +59,9 @@ func (f *fault) remove(keys ...string) *fault { return f.fix(lint.Fix{Remove: ke
 // annotations are left to lint, since a draft cannot tell them from what lbkit is about to withdraw.
 func (r *review) refusals(spec expose.Spec) (all []refusal.Refusal) {
 	for _, f := range r.faults {
-		if f.refused && (f.Unsupported || !spec.Adopt || hasKey(spec.Annotations, f.Key)) {
+		theirs := spec.Adopt && !hasKey(spec.Annotations, f.Key)
+		harmless := !f.Unsupported || f.beside != "" && f.Key != "" && !hasKey(spec.Annotations, f.beside)
+		if f.refused && (!theirs || !harmless) {
 			all = append(all, f.Refusal)
 		}
 	}

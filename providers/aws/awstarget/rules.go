@@ -193,7 +193,7 @@ func groupsReplaceRanges(r *serviceReview) {
 
 func (r *review) rangesBeside(groups annotation.Key[[]string], code lint.Code, at string) {
 	if len(groups.Or(r.a, nil)) > 0 {
-		r.warn(code, at, "put the ranges in those groups", "source ranges are ignored beside the security groups of %s", groups.Name()).unsupported()
+		r.warn(code, at, "put the ranges in those groups", "source ranges are ignored beside the security groups of %s", groups.Name()).unsupported().beside = groups.Name()
 	}
 }
 

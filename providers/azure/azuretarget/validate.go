@@ -1,6 +1,7 @@
 package azuretarget
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -98,7 +99,11 @@ func foreignAnnotation(in expose.Input, key string) (string, bool) {
 }
 
 func checkAnnotations(in expose.Input) error {
-	if err := table.Validate("Service", in.Spec.Annotations); err != nil {
+	annotations := maps.Clone(in.Spec.Annotations)
+	if key := pipTags.Name(); in.Live != nil && in.Live.Annotations[key] == annotations[key] {
+		delete(annotations, key) // The controller only skips a tag of its own, so what is live goes on.
+	}
+	if err := table.Validate("Service", annotations); err != nil {
 		return err
 	}
 	for _, key := range []string{ipv4.Name(), ipv6.Name(), pipPrefix.Name(), pipPrefixV6.Name()} {

@@ -78,6 +78,9 @@ func (t l4) Validate(in expose.Input) (expose.Needs, error) {
 	if in.Live != nil && lacksSubsetting(in.Live) && !slices.Contains(in.Live.Spec.IPFamilies, corev1.IPv6Protocol) {
 		draft.Finalizers = in.Live.Finalizers
 	}
+	if in.Spec.Scope == expose.Internal { // The live Service may say so by the older key.
+		balancerType.Set(draft.Annotations, typeInternal)
+	}
 	if !t.usesBackendService(in.Live) {
 		delete(draft.Annotations, backendService.Name())
 	}
