@@ -83,6 +83,12 @@ func (j *journal) tell(p Progress) {
 	}
 }
 
+// warn passes on a note of a call whose result has no place for it.
+func (j *journal) warn(ctx context.Context, note Note) {
+	j.logger.WarnContext(ctx, note.Message)
+	j.tell(Progress{Note: &note})
+}
+
 func (j *journal) note(code NoteCode, format string, args ...any) {
 	j.addNotes(noteOf(code, format, args...))
 }

@@ -86,9 +86,7 @@ func (c *call) readUser(ctx context.Context, mark Mark, cached bool) (u user, er
 		return user{}, err
 	}
 	if u.inv, err = readInventory(u.svc); err != nil {
-		note := noteOf(NoteUnchecked, "the resources of %s/%s are left out: %v", mark.Namespace, mark.Name, err)
-		c.opts.Logger.WarnContext(ctx, note.Message)
-		c.tell(Progress{Note: &note})
+		c.warn(ctx, noteOf(NoteUnchecked, "the resources of %s/%s are left out: %v", mark.Namespace, mark.Name, err))
 		return user{unreadable: true}, nil
 	}
 	if u.svc.Spec.Type == corev1.ServiceTypeLoadBalancer {
@@ -101,6 +99,7 @@ func (c *call) readUser(ctx context.Context, mark Mark, cached bool) (u user, er
 		if u.front == nil && (slices.Contains(u.inv.Objects, key) || u.inv.Version == 0 && kind == c.traits().Front) {
 			if u.front, err = c.get(ctx, key, cached); errors.Is(err, ErrPermission) {
 				u.forbidden = err
+				c.warn(ctx, noteOf(NoteForbidden, "%s may not be read, so it is taken to exist", key))
 			} else if err != nil && !errors.Is(err, ErrUnsupported) {
 				return user{}, err
 			}

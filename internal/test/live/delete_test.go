@@ -196,10 +196,12 @@ func TestOrphansNeedsNoRightToIngresses(t *testing.T) {
 	each(t, []string{"aws-alb"}, func(w *world) {
 		w.ensure(w.spec("api"))
 		w.Cluster.Forbid("get", "ingresses")
-		if got := w.orphans(); len(got) > 0 {
-			w.t.Errorf("the orphans are %v; want none", got)
+		var notes []expose.Note
+		got, err := w.client.Orphans(w.ctx, expose.OnProgress(func(p expose.Progress) { notes = append(notes, *p.Note) }))
+		if w.noted(notes, "taken to exist"); err != nil || len(got) > 0 {
+			w.t.Errorf("the orphans are %v, %v; want none", got, err)
 		}
-		_, err := w.client.List(w.ctx, types.NamespacedName{})
+		_, err = w.client.List(w.ctx, types.NamespacedName{})
 		w.refused(err, expose.ErrPermission)
 	})
 }
