@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/lbkit/lbkit/internal/route"
 	"github.com/lbkit/lbkit/lbendpoint"
 )
@@ -78,9 +80,11 @@ func frontAt(key objectKey, host lbendpoint.Endpoint) Object {
 }
 
 // servesElsewhere reports whether a load balancer has backends, though no status here has
-// shown it. A status may show only a hostname, and then its object tells by naming it.
+// shown it. Where a status shows only a hostname, the node ports tell: a copy of the
+// Service in another cluster names the same load balancer, but gets other node ports.
 func (d *remover) servesElsewhere(b Balancer) bool {
-	if len(readReport(d.front).endpoints.Hostnames()) > 0 && mentions(d.front, b.Name) {
+	if svc, ok := d.front.(*corev1.Service); ok && len(readReport(svc).endpoints.Hostnames()) > 0 && mentions(svc, b.Name) &&
+		slices.ContainsFunc(svc.Spec.Ports, func(p corev1.ServicePort) bool { return p.NodePort != 0 && b.NodePorts[p.Port] == p.NodePort }) {
 		return false
 	}
 	return b.Serving && !slices.ContainsFunc(b.Addrs, func(a netip.Addr) bool { return slices.Contains(d.shown, lbendpoint.FromAddr(a)) })
