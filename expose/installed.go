@@ -21,17 +21,18 @@ func missingSettings(s snapshot, prepared Prepared) (missing []string, _ error) 
 	in := s.in
 	in.Prepared = prepared
 	in.Spec.StaticIP, in.Prepared.Addresses = nil, nil // Addresses are compared in the status.
-	// A target leaves out what the object already says in other words, or refuses an object
-	// that contradicts the Spec. It is then asked what a new one would need.
-	in.Front = s.front()
-	in.Live, _ = s.front().(*corev1.Service)
 	asked, ofChecks, err := frontAnnotations(s, in)
 	if err != nil {
-		in.Front, in.Live = nil, nil
-		asked, ofChecks, err = frontAnnotations(s, in)
-	}
-	if err != nil {
 		return nil, err
+	}
+	// Given the object, a target leaves out what it says in other words or may keep as it
+	// is. Render does so too, and following it must be enough.
+	live := in
+	live.Front = s.front()
+	live.Live, _ = s.front().(*corev1.Service)
+	needed, _, err := frontAnnotations(s, live)
+	if err != nil {
+		needed = asked
 	}
 	for _, setting := range []struct {
 		on   bool
@@ -60,7 +61,7 @@ func missingSettings(s snapshot, prepared Prepared) (missing []string, _ error) 
 		// Where it cannot do without it, other is empty, and all but the check is compared.
 		for _, key := range without(union(slices.Sorted(maps.Keys(asked)), slices.Sorted(maps.Keys(other))), union(ofChecks, more)) {
 			got := s.front().GetAnnotations()[key]
-			if departs(s, Edit{Kind: string(s.traits().Front), Annotation: key, From: got, To: asked[key]}, other[key], setting.on) {
+			if got != needed[key] && departs(s, Edit{Kind: string(s.traits().Front), Annotation: key, From: got, To: asked[key]}, other[key], setting.on) {
 				missing = union(missing, []string{fmt.Sprintf("%s is %q, not %q", key, got, asked[key])})
 			}
 		}
@@ -115,6 +116,7 @@ func annotationsWith(s snapshot, in Input, check healthprobe.Check) (map[string]
 	if err != nil {
 		return nil, err
 	}
+	whole.Spec.Adopt = in.Spec.Adopt && in.Live != nil
 	in.Spec, in.Checks = whole.Spec, nil
 	for _, port := range in.Spec.Ports {
 		check.Port = max(port.TargetPort.IntVal, 1)

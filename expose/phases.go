@@ -11,7 +11,7 @@ import (
 //	Prepare, Render, install, Wait, Publish
 //
 // No Service need exist, and the Spec need not say which pods it exposes. It
-// reads only the Secrets that the Spec names. Changing a DNS label needs [Allow].
+// needs to read only the Secrets that the Spec names. Changing a DNS label needs [Allow].
 // Until a managed certificate is issued it fails with [ErrTransient].
 func (c *Client) Prepare(ctx context.Context, spec Spec, opts ...CallOption) (Prepared, error) {
 	call, start := c.begin(opts), c.opts.Clock.Now()
@@ -43,7 +43,10 @@ func (c *call) planInstalled(ctx context.Context, spec Spec) (plan, error) {
 	if in, err := complete(alone, nil); err == nil {
 		s.in.Spec.Ports = in.Spec.Ports
 	}
-	if s.needs, err = c.validate(s.in); err != nil {
+	if s.needs, err = c.validate(s.in); err != nil && s.target != nil {
+		s.needs, err = c.validateInCluster(ctx, spec, s, err)
+	}
+	if err != nil {
 		return plan{}, err
 	}
 	if s, err = c.readCloud(ctx, s); err != nil {
@@ -55,6 +58,26 @@ func (c *call) planInstalled(ctx context.Context, spec Spec) (plan, error) {
 		}
 	}
 	return c.planFrom(ctx, s)
+}
+
+// validateInCluster looks again at a Spec that is refused by itself. What is live may go
+// on, and a source Service may have what the Spec refers to. The refusal stands if the
+// cluster cannot be read, which Prepare does not otherwise need.
+func (c *call) validateInCluster(ctx context.Context, spec Spec, s snapshot, refusal error) (Needs, error) {
+	in := s.in
+	in.Spec, _ = spec.normalised(false) // It is valid, and has its ports as they were given.
+	err := inOrder(
+		func() (err error) {
+			in.Live, err = c.service(ctx, spec.Namespace, spec.serviceName(), false)
+			return err
+		},
+		func() (err error) { in.Front, err = c.get(ctx, s.frontKey(), false); return err },
+		func() (err error) { in, err = c.complete(ctx, in, false); return err },
+	)
+	if err != nil {
+		return Needs{}, refusal
+	}
+	return c.validate(in)
 }
 
 // Resolve is [Resolve] against the cluster's Services and pods. Where no pod or

@@ -2,11 +2,13 @@ package live
 
 import (
 	"context"
+	"maps"
 	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/lbkit/lbkit/expose"
@@ -95,5 +97,69 @@ func TestAnInspectorGetsAnObjectAfterTheServiceIsGone(t *testing.T) {
 		if removal, err := w.deleteSoon(w.newClient("prod", p, 0), spec.Key()); !removal.Done || got != "shop/public "+hostname {
 			w.t.Errorf("the deletion is %v, %v, and inspected %q; want it done, and the Service as it was", removal, err, got)
 		}
+	})
+}
+
+func TestPublishLeavesAChartItsOwnSettings(t *testing.T) {
+	t.Parallel()
+	for target, own := range map[string]map[string]string{
+		"hetzner":        {"load-balancer.hetzner.cloud/http-redirect-http": "true"},
+		"aws-legacy-nlb": {awsKey + "target-group-attributes": "preserve_client_ip.enabled=true"},
+	} {
+		t.Run(target, func(t *testing.T) {
+			w := newWorld(t, target, "example.com")
+			w.issue()
+			spec := withTLS(w.spec("api"), expose.TLS{Secret: "tls"})
+			prepared := must(w.client.Prepare(w.ctx, spec))
+			svc := must(w.client.Render(w.ctx, spec, prepared)).Service
+			w.install(svc, labels.Merge(svc.Annotations, own))
+			if status, err := w.client.Publish(w.ctx, spec); err != nil || !status.Ready {
+				t.Errorf("Publish = %v, %v; want it ready", status, err)
+			}
+			if again := must(w.client.Render(w.ctx, spec, prepared)).Service; !maps.Equal(again.Annotations, svc.Annotations) {
+				t.Errorf("rendered %v, then %v", svc.Annotations, again.Annotations)
+			}
+		})
+	}
+}
+
+func TestPublishForAnAdoptedServiceAsksOnlyForWhatRenderGives(t *testing.T) {
+	each(t, []string{"aws-nlb-ip"}, func(w *world) {
+		spec := w.handMade(map[string]string{awsKey + "type": "external", awsKey + "nlb-target-type": "ip", awsKey + "scheme": "internet-facing"})
+		for key, value := range must(w.client.Render(w.ctx, spec, expose.Prepared{})).Service.Annotations {
+			w.annotate(key, value)
+		}
+		w.settle()
+		if status, err := w.client.Publish(w.ctx, spec); err != nil || !status.Ready {
+			w.t.Errorf("Publish = %v, %v; want it ready", status, err)
+		}
+	})
+}
+
+func TestPrepareTakesAPortsNameFromItsSource(t *testing.T) {
+	each(t, []string{"aws-nlb-ip"}, func(w *world) {
+		spec := w.spec()
+		spec.Ports, spec.Annotations = []expose.Port{{Port: 80}}, map[string]string{awsKey + "ssl-ports": "http"}
+		prepared, err := w.client.Prepare(w.ctx, spec)
+		w.ok(err)
+		must(w.client.Render(w.ctx, spec, prepared))
+		spec.Annotations[awsKey+"ssl-ports"] = "other"
+		_, err = w.client.Prepare(w.ctx, spec)
+		w.refused(err, expose.ErrInvalid, "other")
+	})
+}
+
+func TestPrepareGoesOnForAnIngressThatIsLiveInAGroup(t *testing.T) {
+	each(t, []string{"aws-alb"}, func(w *world) {
+		spec := w.spec()
+		rendered := must(w.client.Render(w.ctx, spec, expose.Prepared{}))
+		spec.Annotations = map[string]string{"alb.ingress.kubernetes.io/group.name": "shared"}
+		_, err := w.client.Prepare(w.ctx, spec)
+		w.refused(err, expose.ErrUnsupported, "shared")
+		ingress := rendered.Others[0]
+		ingress.SetAnnotations(labels.Merge(ingress.GetAnnotations(), spec.Annotations))
+		w.ok(w.Load(w.ctx, rendered.Service, ingress))
+		_, err = w.client.Prepare(w.ctx, spec)
+		w.ok(err)
 	})
 }

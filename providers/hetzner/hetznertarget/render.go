@@ -113,8 +113,9 @@ func renderListeners(a map[string]string, in expose.Input) {
 		return
 	}
 	protocol.Set(a, https)
-	// On a Service that someone else installs, only this knows to turn it off.
-	installed := in.Live != nil && !in.Spec.Adopt && expose.MarkFromTags(in.Live.Labels) == expose.Mark{}
+	// On a Service that someone else installs, only this knows to turn it off. It may be
+	// the installer's own setting, unless Mutate lists it or the Spec has InstalledAs.
+	installed := in.Live != nil && (in.Spec.InstalledAs != "" || strings.Contains(in.Live.Annotations["lbkit/merged"], redirectHTTP.Name()))
 	if port.TLS.RedirectHTTP || installed && redirectHTTP.In(in.Live.Annotations) && !redirectHTTP.In(in.Spec.Annotations) {
 		redirectHTTP.Set(a, port.TLS.RedirectHTTP)
 	}

@@ -184,6 +184,7 @@ func TestRender(t *testing.T) {
 			}
 		}, words{"public-net-ipv4": "7", "public-net-ipv6": "8"}},
 		{"an installed Service drops the redirect", Config{}, func(in *in) {
+			in.Spec.InstalledAs = in.Spec.Name
 			in.Live, in.Spec.Ports[0].TLS = live(words{"http-redirect-http": "true"}), &expose.TLS{At: expose.AtLoadBalancer, Certificate: "7"}
 		}, words{"protocol": "https", "certificate-type": "uploaded", "http-certificates": "7", "http-redirect-http": "false"}},
 		{"an adopted one keeps its place and size", Config{Location: "hel1"}, func(in *in) { in.Spec.Adopt = true }, words{}},
