@@ -35,15 +35,23 @@ func (r *Rendered) inTheirWords(target Target, in Input) map[string]string {
 	// base has the Spec's ports too, so what a new port needs would pass for a default.
 	addsPort := slices.ContainsFunc(in.Spec.Ports, func(p Port) bool { return findPort(in.Live.Spec.Ports, p.key()) < 0 })
 	unchanged, keepsChecks := base != nil && !addsPort && maps.Equal(want.Annotations, base.Annotations), sameChecks(in, imported)
+	moves := !containsAll(readReport(in.Live).endpoints.Addrs(), in.wantedAddrs())
 	for key, ours := range want.Annotations {
 		their, stated := theirs.Annotations[key]
 		_, untyped := imported.Annotations[key]
 		repeated, repeats := in.Spec.Annotations[key]
-		asImported := base != nil && base.Annotations[key] == ours && (repeats && repeated == their || keepsChecks && !untyped)
-		switch {
-		case !stated && unchanged: // The controller's defaults stay its own.
+		if !stated && unchanged { // The controller's defaults stay its own.
 			delete(out.Annotations, key)
-		case stated && their != ours && (asImported && !oursAlone(in.Live, in.Mark(), key) || synonym(target, theirs, key, ours)):
+		}
+		if !stated || their == ours {
+			continue
+		}
+		earlier := oursAlone(in.Live, in.Mark(), key) // It is then what lbkit asked for before.
+		asImported := base != nil && base.Annotations[key] == ours && (repeats && repeated == their || keepsChecks && !untyped && !earlier)
+		// An importer that takes the address from the status passes over the keys that ask for
+		// it, and calls any value of them a synonym.
+		passedOver := (moves || earlier) && synonym(target, theirs, key, ours+"x")
+		if asImported || !passedOver && synonym(target, theirs, key, ours) {
 			out.Annotations[key] = their
 		}
 	}
@@ -178,18 +186,13 @@ func sameChecks(in Input, imported Spec) bool {
 	return true
 }
 
-// synonym reports whether the Service would mean the same with another value. An
-// importer that passes over the key, as one does that takes an address from the
-// status, would say so of any value. That proves nothing.
+// synonym reports whether the Service would mean the same with another value.
 func synonym(target Target, svc *corev1.Service, key, value string) bool {
-	imported, err := asWritten(target, svc, nil)
-	same := func(value string) bool {
-		changed := svc.DeepCopy()
-		changed.Annotations[key] = value
-		other, err := asWritten(target, changed, nil)
-		return err == nil && reflect.DeepEqual(other, imported)
-	}
-	return err == nil && same(value) && !same(value+"x")
+	changed := svc.DeepCopy()
+	changed.Annotations[key] = value
+	before, err := asWritten(target, svc, nil)
+	after, changedErr := asWritten(target, changed, nil)
+	return err == nil && changedErr == nil && reflect.DeepEqual(before, after)
 }
 
 // meansTheSame reports whether a Service that has an annotation says the same with

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -109,4 +110,27 @@ func TestWhatServesIsAdopted(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAnAdoptingSpecMayRepeatItself(t *testing.T) {
+	each(t, []string{"gce-l4"}, func(w *world) {
+		spec := w.handMade(map[string]string{"networking.gke.io/load-balancer-type": "Internal"})
+		spec.Scope, spec.Annotations = expose.Internal, map[string]string{"networking.gke.io/internal-load-balancer-allow-global-access": "true"}
+		w.ensure(spec, anything)
+		w.unwritten(func() { w.ensure(spec) })
+	})
+}
+
+func TestTheSameAddressMayBeSpeltInAnotherCase(t *testing.T) {
+	each(t, []string{"azure"}, func(w *world) {
+		const key = "service.beta.kubernetes.io/azure-load-balancer-resource-group"
+		made := w.spec()
+		theirs := must(w.client.Render(w.ctx, made, must(w.client.Prepare(w.ctx, made)))).Service.Annotations
+		theirs[key] = strings.ToUpper(theirs[key])
+		spec := w.handMade(theirs)
+		spec.StaticIP = made.StaticIP
+		if w.ensure(spec); theirs[key] == "" || w.service().Annotations[key] != theirs[key] {
+			w.t.Errorf("the resource group is %q; want the owner's %q", w.service().Annotations[key], theirs[key])
+		}
+	})
 }
