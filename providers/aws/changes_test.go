@@ -243,6 +243,7 @@ func TestIngressClassIsConsultedFirst(t *testing.T) {
 		"node ports":           {albController, fields{"targetType": "instance"}, expose.ErrUnsupported, "targetType"},
 		"the same scheme":      {albController, fields{"scheme": "internet-facing"}, nil, ""},
 		"dual stack":           {albController, fields{"ipAddressType": "dualstack"}, nil, "ipAddressType"},
+		"no public IPv4":       {albController, fields{"ipAddressType": "dualstack-without-public-ipv4"}, expose.ErrUnsupported, "ipAddressType"},
 		"ranges of its own":    {albController, fields{"inboundCIDRs": []any{"192.0.2.0/24"}}, nil, "192.0.2.0/24"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -154,6 +154,7 @@ func (t alb) reviewGroup(r expose.Review, byClass string) ([]expose.Note, error)
 // that replace a default or the Config.
 func (t alb) reviewOverrides(spec expose.Spec, a map[string]string, params classParams) (notes []expose.Note, _ error) {
 	k, p := albKeys, params.Spec
+	addsIPv6 := len(spec.IPFamilies) == 0 && a[k.ipType.Name()] == "ipv4" && p.IPAddressType == "dualstack"
 	subnets := ""
 	if p.Subnets != nil {
 		subnets = cmp.Or(strings.Join(p.Subnets.IDs, ","), "those with certain tags")
@@ -165,7 +166,7 @@ func (t alb) reviewOverrides(spec expose.Spec, a map[string]string, params class
 	}{
 		{key: k.scheme.Name(), field: "scheme", theirs: p.Scheme, binding: true},
 		{key: k.targetType.Name(), field: "targetType", theirs: p.TargetType, binding: true},
-		{key: k.ipType.Name(), field: "ipAddressType", theirs: p.IPAddressType, binding: len(spec.IPFamilies) > 0},
+		{key: k.ipType.Name(), field: "ipAddressType", theirs: p.IPAddressType, binding: !addsIPv6},
 		{key: k.certificates.Name(), field: "certificates", theirs: strings.Join(slices.Concat(p.Certificates, p.AutoCertificates), ","), binding: true},
 		{key: k.sourceRanges.Name(), field: "inboundCIDRs", theirs: strings.Join(p.InboundCIDRs, ","), binding: true, always: true},
 		{key: k.tlsPolicy.Name(), field: "sslPolicy", theirs: p.SSLPolicy},
