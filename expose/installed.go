@@ -21,15 +21,18 @@ func missingSettings(s snapshot, prepared Prepared) (missing []string, _ error) 
 	in := s.in
 	in.Prepared = prepared
 	in.Spec.StaticIP, in.Prepared.Addresses = nil, nil // Addresses are compared in the status.
-	asked, ofChecks, err := frontAnnotations(s, in)
-	if err != nil {
-		return nil, err
-	}
 	// Given the object, a target leaves out what it says in other words or may keep as it
 	// is. Render does so too, and following it must be enough.
 	live := in
 	live.Front = s.front()
 	live.Live, _ = s.front().(*corev1.Service)
+	asked, ofChecks, err := frontAnnotations(s, in)
+	if err != nil { // The Spec may be one that goes on only because it is live.
+		in = live
+		if asked, ofChecks, err = frontAnnotations(s, in); err != nil {
+			return nil, err
+		}
+	}
 	needed, _, err := frontAnnotations(s, live)
 	if err != nil {
 		needed = asked

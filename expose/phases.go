@@ -1,6 +1,7 @@
 package expose
 
 import (
+	"cmp"
 	"context"
 	"errors"
 )
@@ -75,7 +76,10 @@ func (c *call) validateInCluster(ctx context.Context, spec Spec, s snapshot, ref
 		func() (err error) { in, err = c.complete(ctx, in, false); return err },
 	)
 	if err != nil {
-		return Needs{}, refusal
+		return Needs{}, cmp.Or(ifTransient(err), refusal)
+	}
+	if in.Front == nil { // Nothing is live, though a Service may wait for its Ingress.
+		in.Live = nil
 	}
 	return c.validate(in)
 }

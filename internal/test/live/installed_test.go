@@ -2,6 +2,7 @@ package live
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"strings"
 	"testing"
@@ -9,6 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/lbkit/lbkit/expose"
@@ -57,6 +60,17 @@ func TestPublishTakesAServiceThatIsInternalInItsOwnWords(t *testing.T) {
 	})
 }
 
+// otherNodePorts shows load balancers that forward to another cluster's copy of the Service.
+type otherNodePorts struct{ expose.Balancers }
+
+func (o otherNodePorts) FindBalancers(ctx context.Context, q expose.Query) ([]expose.Balancer, error) {
+	found, err := o.Balancers.FindBalancers(ctx, q)
+	for i := range found {
+		found[i].NodePorts = map[int32]int32{80: 1}
+	}
+	return found, err
+}
+
 func TestNamesGoFirstWhereTheStatusShowsNoAddress(t *testing.T) {
 	each(t, []string{"hetzner"}, func(w *world) {
 		p, spec := w.Provider, w.spec("api")
@@ -66,6 +80,11 @@ func TestNamesGoFirstWhereTheStatusShowsNoAddress(t *testing.T) {
 		w.install(svc, svc.Annotations)
 		must(client.Publish(w.ctx, spec))
 		w.serves("http://api.example.com")
+		cloned := p
+		cloned.Balancers = otherNodePorts{p.Balancers}
+		if removal, err := w.newClient("prod", cloned, 0).ReconcileDelete(w.ctx, spec.Key()); err != nil || !w.hasRecord("api.example.com") {
+			w.t.Fatalf("ReconcileDelete for a copy of the Service = %v, %v; want the name left", removal, err)
+		}
 		removal, err := client.ReconcileDelete(w.ctx, spec.Key())
 		if err != nil || w.hasRecord("api.example.com") || !strings.Contains(removal.Waiting, "to be uninstalled") {
 			w.t.Errorf("ReconcileDelete = %v, %v; want the name gone, and a wait for the chart", removal, err)
@@ -156,10 +175,38 @@ func TestPrepareGoesOnForAnIngressThatIsLiveInAGroup(t *testing.T) {
 		spec.Annotations = map[string]string{"alb.ingress.kubernetes.io/group.name": "shared"}
 		_, err := w.client.Prepare(w.ctx, spec)
 		w.refused(err, expose.ErrUnsupported, "shared")
-		ingress := rendered.Others[0]
-		ingress.SetAnnotations(labels.Merge(ingress.GetAnnotations(), spec.Annotations))
-		w.ok(w.Load(w.ctx, rendered.Service, ingress))
+		for _, obj := range []runtime.Object{rendered.Service, rendered.Others[0]} {
+			w.ok(w.Load(w.ctx, obj))
+			_, err = w.client.Prepare(w.ctx, spec)
+			w.refused(err, expose.ErrUnsupported, "shared")
+		}
+		patch := []byte(`{"metadata":{"annotations":{"alb.ingress.kubernetes.io/group.name":"shared"}}}`)
+		must(w.Kube.NetworkingV1().Ingresses("shop").Patch(w.ctx, "public", types.MergePatchType, patch, metav1.PatchOptions{}))
 		_, err = w.client.Prepare(w.ctx, spec)
 		w.ok(err)
 	})
+}
+
+func TestPublishReadsTheScopeByItsMeaning(t *testing.T) {
+	t.Parallel()
+	tags := map[string]string{"service.beta.kubernetes.io/azure-pip-tags": "service=shop"}
+	for _, tt := range []struct {
+		target       string
+		theirs, ours map[string]string
+		ready        bool
+	}{
+		{"aws-classic", map[string]string{awsKey + "internal": "0.0.0.0/0", awsKey + "subnets": "subnet-1a"}, nil, true},
+		{"azure", tags, tags, false}, // Only the live Service makes this Spec acceptable.
+	} {
+		t.Run(tt.target, func(t *testing.T) {
+			w := newWorld(t, tt.target, "example.com")
+			w.handMade(tt.theirs)
+			spec := w.spec("api")
+			spec.Scope, spec.StaticIP, spec.Annotations = expose.Internal, nil, tt.ours
+			status, err := w.client.Publish(w.ctx, spec)
+			if status.Ready != tt.ready || errors.Is(err, expose.ErrInvalid) == tt.ready || !tt.ready && status.Reason != expose.ReasonMismatch {
+				t.Errorf("Publish = %v, %v; want ready = %t", status, err, tt.ready)
+			}
+		})
+	}
 }

@@ -32,7 +32,11 @@ func (t alb) Validate(in expose.Input) (expose.Needs, error) {
 	spec, r := in.Spec, &ingressReview{review: review{a: t.annotations(in)}}
 	maps.Copy(r.a, spec.Annotations)
 	r.balancerFits()
-	if group := albKeys.group.Or(spec.Annotations, ""); group != "" && in.Live == nil { // Review judges a live one.
+	group, joins := albKeys.group.Or(spec.Annotations, ""), in.Live == nil // Review judges a live one whose Ingress is yet to be read.
+	if in.Front != nil {
+		joins = albKeys.group.Or(in.Front.GetAnnotations(), "") != group
+	}
+	if group != "" && joins {
 		return expose.Needs{}, t.refuseGroup(group, "remove annotation "+albKeys.group.Name())
 	}
 	return t.needs(spec, cmp.Or(t.refuseStaticIP(spec), t.validateSpec(spec, albKeys.table), t.validateShape(spec), t.First(r.refusals(spec))))
