@@ -93,7 +93,6 @@ func TestWhatServesIsAdopted(t *testing.T) {
 	}{
 		{name: "internal by the older key", target: "gce-l4", scope: expose.Internal, edits: []func(*corev1.Service){dualStack},
 			theirs: map[string]string{"cloud.google.com/load-balancer-type": "Internal"}},
-		{name: "no source ranges", target: "gce-l4", scope: expose.Public, ours: map[string]string{corev1.AnnotationLoadBalancerSourceRangesKey: ""}},
 		{name: "a tag that the controller skips", target: "azure", scope: expose.Public,
 			theirs: map[string]string{"service.beta.kubernetes.io/azure-pip-tags": "service=shop"}, ours: map[string]string{"service.beta.kubernetes.io/azure-pip-tags": "service=shop"}},
 		{name: "ranges beside security groups", target: "aws-nlb-ip", scope: expose.Public, theirs: map[string]string{

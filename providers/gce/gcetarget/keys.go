@@ -70,7 +70,7 @@ var (
 	_ = annotation.Add(table, "cloud.google.com/load-balancer-resource-labels", annotation.Pairs())
 	_ = annotation.Add(table, "alpha.cloud.google.com/load-balancer-backend-share", annotation.ExactBool(), annotation.Edit(expose.Disruptive))
 	_ = annotation.Add(table, "cloud.google.com/load-balancer-backend-share", annotation.ExactBool(), annotation.Edit(expose.Disruptive))
-	_ = annotation.Add(table, "service.beta.kubernetes.io/load-balancer-source-ranges", targetkit.FullList(annotation.CIDR()).OrEmpty(), annotation.Edit(expose.Disruptive))
+	_ = annotation.Add(table, "service.beta.kubernetes.io/load-balancer-source-ranges", targetkit.FullList(annotation.CIDR()), annotation.Edit(expose.Disruptive))
 )
 
 // Keys of a Service behind an Ingress or Gateway.
