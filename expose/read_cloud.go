@@ -22,7 +22,7 @@ func (c *call) readCloud(ctx context.Context, s snapshot) (snapshot, error) {
 		func() (err error) {
 			// The balancer is made after its addresses, so it is read before them.
 			if found.balancers, err = c.readBalancers(ctx, s); err == nil {
-				found.addresses, err = c.readAddresses(ctx, s)
+				found.addresses, err = c.readAddresses(ctx, s, found.balancers)
 			}
 			return err
 		},
@@ -63,14 +63,18 @@ func (c *call) readBalancers(ctx context.Context, s snapshot) ([]Balancer, error
 	return found, nil
 }
 
-func (c *call) readAddresses(ctx context.Context, s snapshot) ([][]Address, error) {
+// readAddresses looks again for an address that should exist. The inventory tells that
+// or, until there is one, a load balancer of ours that was made with static addresses.
+func (c *call) readAddresses(ctx context.Context, s snapshot, balancers []Balancer) ([][]Address, error) {
 	queries, err := addressQueries(s)
 	if err != nil {
 		return nil, err
 	}
+	pinned := s.inv.Version == 0 && slices.ContainsFunc(marked(balancers, s.mark()), func(b Balancer) bool { return b.Pinned })
 	return mapEach(queries, func(q Query) ([]Address, error) {
+		expected := slices.Contains(s.inv.Addresses, q.Name) || pinned && q.Name != ""
 		found, err := c.findAddresses(ctx, q)
-		for attempt := 0; err == nil && len(found) == 0 && attempt < rereads && slices.Contains(s.inv.Addresses, q.Name); attempt++ {
+		for attempt := 0; err == nil && len(found) == 0 && attempt < rereads && expected; attempt++ {
 			if err = c.sleep(ctx, c.backoff(attempt)); err == nil {
 				found, err = c.findAddresses(ctx, q)
 			}

@@ -3,7 +3,9 @@ package live
 import (
 	"context"
 	"net/netip"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/lbkit/lbkit/expose"
@@ -92,4 +94,30 @@ type beforeUpload struct {
 func (b beforeUpload) UploadCertificate(ctx context.Context, r expose.CertificateRequest) (expose.Certificate, error) {
 	b.hook()
 	return b.Certificates.UploadCertificate(ctx, r)
+}
+
+// lagging misses the first addresses that it is asked for.
+type lagging struct {
+	expose.Addresses
+	misses *atomic.Int32
+}
+
+func (l lagging) FindAddresses(ctx context.Context, q expose.Query) ([]expose.Address, error) {
+	if l.misses.Add(-1) >= 0 {
+		return nil, nil
+	}
+	return l.Addresses.FindAddresses(ctx, q)
+}
+
+// Another caller has made the address and the load balancer, and is yet to write the Service.
+func TestALoadBalancerShowsThatItsAddressIsOnlyLate(t *testing.T) {
+	each(t, []string{"hetzner"}, func(w *world) {
+		spec, p, misses := w.spec(), w.Provider, new(atomic.Int32)
+		want := must(w.client.Prepare(w.ctx, spec)).Addrs()
+		misses.Store(2)
+		p.Addresses = lagging{p.Addresses, misses}
+		if status, err := w.newClient("prod", p, 0).Ensure(w.ctx, spec); err != nil || !slices.Equal(status.Addrs, want) {
+			w.t.Errorf("Ensure = %v, %v; want it ready on %v", status, err, want)
+		}
+	})
 }
